@@ -1,0 +1,55 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/goccy/go-yaml"
+)
+
+// Settings is the user's config.yaml. Each field has a working default.
+type Settings struct {
+	Version int `yaml:"version"`
+	// Agents, if not empty, lists the programs that may be started.
+	Agents      []string    `yaml:"agents"`
+	Approval    Approval    `yaml:"approval"`
+	Screen      Screen      `yaml:"screen"`
+	Checkpoints Checkpoints `yaml:"checkpoints"`
+}
+
+// Approval holds the settings for prompts.
+type Approval struct {
+	// Timeout is how long a prompt waits before it denies.
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// Defaults are the settings of a user with no config.yaml.
+func Defaults() Settings {
+	return Settings{
+		Version:     1,
+		Approval:    Approval{Timeout: 100 * time.Second},
+		Screen:      defaultScreen(),
+		Checkpoints: defaultCheckpoints(),
+	}
+}
+
+// Load reads config.yaml, if there is one, over the defaults.
+func Load(dirs Dirs) (Settings, error) {
+	s := Defaults()
+	path := filepath.Join(dirs.Config, "config.yaml")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err != nil {
+		return s, err
+	}
+	if err := yaml.UnmarshalWithOptions(data, &s, yaml.Strict()); err != nil {
+		return s, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}

@@ -1,0 +1,56 @@
+// Package event holds the one event type, the feed that readers follow and the
+// JSON lines that a run keeps. Start with Event.
+package event
+
+import (
+	"time"
+
+	"belay/policy"
+)
+
+// Version is the format of an event line.
+const Version = 1
+
+// Kinds of event that no request leads to.
+const (
+	KindRun        policy.Kind = "run"
+	KindEnv        policy.Kind = "env"
+	KindPolicy     policy.Kind = "policy"
+	KindCheckpoint policy.Kind = "checkpoint"
+	KindLimit      policy.Kind = "limit"
+)
+
+// Event is one thing that happened in a run. Its strings may be the agent's
+// text: pass them through Printable before they reach a terminal.
+type Event struct {
+	Version int       `json:"v"`
+	Seq     uint64    `json:"seq"`
+	Time    time.Time `json:"time"`
+	Run     string    `json:"run"`
+
+	Kind   policy.Kind `json:"kind"`
+	Op     policy.Op   `json:"op"`
+	Target string      `json:"target"`
+	// Decision is the outcome, so never "ask".
+	Decision policy.Decision `json:"decision"`
+	Rule     string          `json:"rule"`
+	// PID is the process as numbered inside the sandbox, or 0 for belay itself.
+	PID int `json:"pid"`
+
+	Process string `json:"process,omitempty"`
+	// Chain is the process's ancestry as command lines, from the agent down to it.
+	Chain    []string `json:"chain,omitempty"`
+	Dir      string   `json:"dir,omitempty"`
+	Source   string   `json:"source,omitempty"`
+	Category string   `json:"category,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Instead  string   `json:"instead,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+	// Approval says how a question ended, or that a grant answered for it.
+	Approval string        `json:"approval,omitempty"`
+	Factor   policy.Factor `json:"factor,omitempty"`
+	// Quiet marks an expected probe, which the default feed leaves out.
+	Quiet bool `json:"quiet,omitempty"`
+	// Fixed marks a denial that no grant can lift.
+	Fixed bool `json:"fixed,omitempty"`
+}
