@@ -80,10 +80,16 @@ type Request struct {
 	// To is the new name of a rename or a hard link.
 	To    string
 	IsDir bool
-	// Keys are the settings that a staged write changes in Path.
-	Keys []string
+	// IsLink says that what is created, renamed or linked is a symlink.
+	IsLink bool
+	// Staged says that the new content is held back until it has been judged.
+	// Keys are then the settings that it changes: none while the file is opened.
+	Staged bool
+	Keys   []string
 
 	Command Command
+	// Initial marks the exec of the run's own command.
+	Initial bool
 
 	// Host is a name or an address. Addr is what the name resolved to, once known.
 	Host string
