@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"belay/policy/host"
 )
 
 // Kind is the sort of thing that a request is about.
@@ -95,6 +97,12 @@ type Request struct {
 	Host string
 	Addr netip.Addr
 	Port uint16
+	// Role is the set of hosts from the user's own settings that Host is in.
+	Role host.Role
+	// Bypass marks a connection to a model's API that goes round the model proxy.
+	Bypass bool
+	// Wary marks one made after a tool result that read like a prompt injection.
+	Wary bool
 
 	// Signal is a name such as SIGTERM.
 	Signal string
