@@ -1,0 +1,45 @@
+# Run a task with: go tool -modfile=tools/go.mod task NAME
+version: "3"
+
+vars:
+  TOOL: go tool -modfile=tools/go.mod
+
+tasks:
+  default:
+    desc: List the tasks
+    silent: true
+    cmd: "{{.TOOL}} task --list"
+
+  build:
+    desc: Build the static binary ./belay
+    env: {CGO_ENABLED: "0"}
+    cmd: go build -trimpath -o belay ./cmd/belay
+
+  test:
+    desc: Run every test; flags for go test go after --
+    cmd: go test ./... {{.CLI_ARGS}}
+
+  race:
+    desc: Run the tests of the packages under the race detector
+    cmd: go test -race $(go list ./... | grep -v /e2e)
+
+  lint:
+    desc: Run the linters
+    cmd: bash .ci/run lint
+
+  fmt:
+    desc: Format the code
+    cmd: "{{.TOOL}} golangci-lint fmt"
+
+  fuzz:
+    desc: Fuzz every target for TIME (10s) each
+    cmd: |
+      for package in $(go list ./... | grep -v /e2e); do
+        for target in $(go test -list '^Fuzz' "$package" | grep '^Fuzz'); do
+          go test -run '^$' -fuzz "^$target\$" -fuzztime {{.TIME | default "10s"}} "$package" || exit
+        done
+      done
+
+  bench:
+    desc: Run every Go benchmark, one package at a time
+    cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}

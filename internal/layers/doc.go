@@ -1,0 +1,2 @@
+// Package layers holds only the test of which package may import which.
+package layers
