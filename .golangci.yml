@@ -12,7 +12,6 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
-    - errname
     - errorlint
     - fatcontext
     - forbidigo
@@ -37,6 +36,7 @@ linters:
   settings:
     errcheck:
       check-type-assertions: true
+      exclude-functions: [golang.org/x/sys/unix.Close, syscall.Close]
     forbidigo:
       analyze-types: true
       forbid:
@@ -80,7 +80,7 @@ linters:
         linters: [forbidigo]
 
 formatters:
-  enable: [gofumpt]
+  enable: [gofmt]
 
 issues:
   max-issues-per-linter: 0

@@ -16,7 +16,8 @@ func (m *matcher) matchFrom(pattern, text string, atPart bool) bool {
 		if m.budget--; text == "" || m.budget <= 0 {
 			return false
 		}
-		c, used, ok := text[0], 1, false
+		var ok bool
+		c, used := text[0], 1
 		switch pattern[0] {
 		case '?':
 			ok = c != '/'
