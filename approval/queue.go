@@ -192,3 +192,9 @@ func (q *Queue) announce() {
 	close(q.changed)
 	q.changed = make(chan struct{})
 }
+
+// CanProve reports whether a prompt can be answered with the factor. Unnamed, it
+// is one of the two that need no enrolment.
+func CanProve(factor policy.Factor) bool {
+	return factor == "" || factor == policy.FactorConfirm || factor == policy.FactorMath
+}

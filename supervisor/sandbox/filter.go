@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Match picks out a system call whose arguments meet every condition.
+type Match struct {
+	Call uint32
+	When []Condition
+}
+
+// Condition tests the low 32 bits of an argument, which is all that the kernel
+// reads of an int.
+type Condition struct {
+	Arg   uint32
+	Test  uint16
+	Value uint32
+	Not   bool
+}
+
+// Equal holds when the argument has the value.
+func Equal(arg, value uint32) Condition { return Condition{Arg: arg, Test: unix.BPF_JEQ, Value: value} }
+
+// Unequal holds when the argument has any other value.
+func Unequal(arg, value uint32) Condition {
+	return Condition{Arg: arg, Test: unix.BPF_JEQ, Value: value, Not: true}
+}
+
+// AnyOf holds when the argument has any of the bits.
+func AnyOf(arg, bits uint32) Condition { return Condition{Arg: arg, Test: unix.BPF_JSET, Value: bits} }
+
+// Offsets in struct seccomp_data, on a little-endian machine.
+const (
+	offsetCall = 0
+	offsetArch = 4
+	offsetArgs = 16
+)
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+}
+
+func jump(test uint16, value uint32, ifTrue, ifFalse int) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jt: uint8(ifTrue), Jf: uint8(ifFalse)}
+}
+
+func result(action uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
+}
+
+// compile makes the filter. Its length costs little: the kernel notes which
+// calls are always allowed and does not run it for them.
+func compile(refused []refusal, traps []Match) []unix.SockFilter {
+	arch := uint32(unix.AUDIT_ARCH_X86_64)
+	if runtime.GOARCH == "arm64" {
+		arch = unix.AUDIT_ARCH_AARCH64
+	}
+	const unknown = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	program := []unix.SockFilter{
+		// Other ABIs number their calls differently. x32 shares the arch, and sets a high bit.
+		load(offsetArch), jump(unix.BPF_JEQ, arch, 1, 0), result(unix.SECCOMP_RET_KILL_PROCESS),
+		load(offsetCall), jump(unix.BPF_JGT, lastKnownCall, 0, 1), result(unknown),
+	}
+	for _, r := range refused {
+		program = append(program, r.compile(unix.SECCOMP_RET_ERRNO|uint32(r.errno))...)
+	}
+	for _, m := range traps {
+		program = append(program, m.compile(unix.SECCOMP_RET_USER_NOTIF)...)
+	}
+	return append(program, result(unix.SECCOMP_RET_ALLOW))
+}
+
+// compile expects the call's number in the accumulator, and leaves it there.
+func (m Match) compile(action uint32) []unix.SockFilter {
+	if len(m.When) == 0 {
+		return []unix.SockFilter{jump(unix.BPF_JEQ, m.Call, 0, 1), result(action)}
+	}
+	block := []unix.SockFilter{jump(unix.BPF_JEQ, m.Call, 0, 2*len(m.When)+2)}
+	for i, c := range m.When {
+		pass, fail := 0, 2*(len(m.When)-i)-1
+		if c.Not {
+			pass, fail = fail, pass
+		}
+		block = append(block, load(offsetArgs+8*c.Arg), jump(c.Test, c.Value, pass, fail))
+	}
+	return append(block, result(action), load(offsetCall))
+}
+
+// installFilter puts the calling thread under the filter and returns its listener.
+func installFilter(filter []unix.SockFilter) (int, error) {
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	// Without WAIT_KILLABLE_RECV, any signal would restart a held call and ask again.
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(fd), nil
+}

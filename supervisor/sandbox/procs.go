@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Status is what /proc says of a thread, in the sandbox's own numbers.
+type Status struct {
+	PID, Parent, Group int
+	Name               string
+	// State is a letter as ps shows it.
+	State   byte
+	Threads int
+	// Memory is the resident and swapped memory that no file backs, in bytes.
+	Memory int64
+}
+
+// clockTick is the unit of times in /proc, on every Linux.
+const clockTick = 10 * time.Millisecond
+
+func (s *Sandbox) procFile(pid int, name string) string {
+	return s.procPath + "/" + strconv.Itoa(pid) + name
+}
+
+// Status reads a thread's status file. Unlike stat and cmdline, that takes no
+// lock which a process can hold while it waits on FUSE.
+func (s *Sandbox) Status(tid int) (Status, error) {
+	var buffer [4096]byte
+	text, err := ReadProc(s.procFile(tid, "/status"), buffer[:])
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		PID: ProcNumber(text, "Tgid", 0), Parent: ProcNumber(text, "PPid", 0), Group: ProcNumber(text, "NSpgid", 0),
+		Threads: ProcNumber(text, "Threads", 0),
+		Memory:  int64(ProcNumber(text, "RssAnon", 0)+ProcNumber(text, "RssShmem", 0)+ProcNumber(text, "VmSwap", 0)) << 10,
+	}
+	name, _, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("Name:\t")), []byte("\n"))
+	status.Name = string(name)
+	if state := procField(text, "State"); len(state) > 0 {
+		status.State = state[0]
+	}
+	return status, nil
+}
+
+// ReadProc reads the start of a file in /proc with one call.
+func ReadProc(path string, buffer []byte) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buffer)
+	if err != nil {
+		return nil, err
+	}
+	return buffer[:n], nil
+}
+
+func procField(text []byte, key string) []byte {
+	_, rest, _ := bytes.Cut(text, []byte("\n"+key+":"))
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	return bytes.TrimSpace(line)
+}
+
+// ProcNumber is the number in a column of a "Key:" line that is not the first, or 0.
+func ProcNumber(text []byte, key string, column int) int {
+	fields := bytes.Fields(procField(text, key))
+	if column >= len(fields) {
+		return 0
+	}
+	n, _ := strconv.Atoi(string(fields[column]))
+	return n
+}
+
+// Processes lists the run's processes but for PID 1, in the order of their numbers.
+func (s *Sandbox) Processes() []Status {
+	dir, err := os.Open(s.procPath)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	var all []Status
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
+			if status, err := s.Status(pid); err == nil {
+				all = append(all, status)
+			}
+		}
+	}
+	return all
+}
+
+// CPU is the processor time that a process has used, and that of the children it has reaped.
+func (s *Sandbox) CPU(pid int) (own, reaped time.Duration) {
+	var buffer [1024]byte
+	text, err := ReadProc(s.procFile(pid, "/stat"), buffer[:])
+	if err != nil {
+		return 0, 0
+	}
+	// The name may hold anything, so count from its closing bracket.
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+	const utime = 11
+	if len(fields) < utime+4 {
+		return 0, 0
+	}
+	ticks := func(i int) time.Duration {
+		n, _ := strconv.Atoi(fields[i])
+		return time.Duration(n) * clockTick
+	}
+	return ticks(utime) + ticks(utime+1), ticks(utime+2) + ticks(utime+3)
+}
+
+// Cwd is a process's working directory.
+func (s *Sandbox) Cwd(pid int) (string, error) { return os.Readlink(s.procFile(pid, "/cwd")) }
+
+// Signal sends a signal to one process of the run.
+func (s *Sandbox) Signal(pid int, sig unix.Signal) error {
+	fd, err := unix.Open(s.procFile(pid, ""), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("process %d: %w", pid, unix.ESRCH)
+	}
+	defer unix.Close(fd)
+	return unix.PidfdSendSignal(fd, sig, nil, 0)
+}
+
+// Alive reports whether a process or thread has that number.
+func (s *Sandbox) Alive(tid int) bool { return unix.Access(s.procFile(tid, ""), unix.F_OK) == nil }

@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrEnded is the answer to a request that the run did not outlast.
+var ErrEnded = errors.New("the run has ended")
+
+// tellPatience bounds the wait on a standard error that nobody reads.
+const tellPatience = time.Second
+
+// call asks PID 1 to do something. Whatever touches the FUSE mount is done
+// there: a supervisor killed while it waited on itself could never exit.
+func (s *Sandbox) call(m message, patience <-chan time.Time) (message, error) {
+	reply := make(chan message, 1)
+	s.mu.Lock()
+	s.lastID++
+	m.ID = s.lastID
+	s.replies[m.ID] = reply
+	s.mu.Unlock()
+	if s.wire.send(m) != nil {
+		return message{}, ErrEnded
+	}
+	select {
+	case m = <-reply:
+	case <-s.exited:
+		return message{}, ErrEnded
+	case <-patience:
+		return message{}, os.ErrDeadlineExceeded
+	}
+	if m.Text != "" {
+		return m, errors.New(m.Text)
+	}
+	return m, nil
+}
+
+// Exec starts the command. A failure to start it shows in its status.
+func (s *Sandbox) Exec() error { return s.wire.send(message{Verb: verbExec}) }
+
+// Socket makes a non-blocking socket inside the network namespace.
+func (s *Sandbox) Socket(domain, typ int) (*os.File, error) {
+	m, err := s.call(message{Verb: verbSocket, Number: domain, Type: typ}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(m.fds[0]), "socket"), nil
+}
+
+// Sync forces the FUSE file system's dirty pages back to its server.
+func (s *Sandbox) Sync() error {
+	_, err := s.call(message{Verb: verbSync}, nil)
+	if errors.Is(err, ErrEnded) {
+		return nil
+	}
+	return err
+}
+
+// Touch sets a file's modification time to what it is, so that watchers inside
+// get an event.
+func (s *Sandbox) Touch(path string) {
+	_, _ = s.call(message{Verb: verbTouch, Text: path}, nil) // The file may be gone again.
+}
+
+// Tell writes text on a process's standard error, if it has one that takes it.
+func (s *Sandbox) Tell(pid int, text string) {
+	_, _ = s.call(message{Verb: verbTell, Number: pid, Text: text}, time.After(tellPatience))
+}
+
+// SignalCommand sends a signal to the command's process group.
+func (s *Sandbox) SignalCommand(sig unix.Signal) error {
+	_, err := s.call(message{Verb: verbSignal, Number: int(sig)}, nil)
+	return err
+}
