@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"belay/internal/sandtest"
+)
+
+// programs are built once, and are on PATH in every test.
+var programs = []string{"../cmd/belay"}
+
+// patience bounds every wait. Only a failing test spends it.
+const patience = 60 * time.Second
+
+func TestMain(m *testing.M) {
+	sandtest.MainWith(m, sandtest.Options{Prepare: build})
+}
+
+func build(bin string) error {
+	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", bin + "/"}, programs...)...)
+	cmd.Env = os.Environ()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// reporter is what the harness needs of a test or of a transcript.
+type reporter interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+// eventually polls until the condition holds, and reports whether it came to.
+func eventually(holds func() bool) bool {
+	pause := time.Millisecond
+	for deadline := time.Now().Add(patience); !holds(); pause = min(2*pause, 20*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}
+
+func must(t reporter, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
