@@ -67,6 +67,8 @@ type Command struct {
 	Argv   []string
 	// Dir is the working directory.
 	Dir string
+	// Ancestors returns the argv of each process above the caller, nearest first. It may be nil.
+	Ancestors func() [][]string
 }
 
 // Request is one thing that a process wants to do. Kind says which of the

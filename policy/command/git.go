@@ -1,0 +1,108 @@
+package command
+
+import (
+	"os"
+	"path"
+	"strings"
+)
+
+// checkGit judges a git command that destroys something in its own repository.
+func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
+	dir, tree, repository := gitPlaces(c)
+	if words := c.arguments().words(1); check == "push" {
+		// Only a push to a repository that is itself temporary can do no harm.
+		return hazard{}, len(words) == 0 || !path.IsAbs(words[0]) || !j.temporary(path.Clean(words[0]))
+	}
+	// Agents, package managers and test suites keep repositories of their own.
+	if j.agentState(repository) || j.scratch(tree) && j.scratch(repository) && (j.live || exists(tree)) {
+		return hazard{}, false
+	}
+	sc, args := c.scope, c.arguments()
+	sc.dir = dir
+	switch check {
+	case "git-rm":
+		return j.weigh(args.words(1), args.has("-r"), sc), true
+	case "clean":
+		h := j.weighChanges(args.words(1), dir, sc)
+		h.mild = h.mild || args.has("-X")
+		return h, true
+	case "discard":
+		paths := gitPaths(args, dir)
+		if len(paths) == 0 && !args.has("--force") {
+			return hazard{}, false
+		}
+		return j.weighChanges(paths, j.top(tree), sc), true
+	}
+	return hazard{}, true
+}
+
+// gitPlaces applies git's global options: where it runs, the tree that it changes and its repository.
+func gitPlaces(c *call) (dir, tree, repository string) {
+	dir, repository = c.dir, c.gitDir
+	args := c.arguments()
+	for _, f := range args.flags[:args.globals] {
+		switch f.name {
+		case "-C":
+			dir = absolute(f.value+"/.", dir)
+		case "--work-tree":
+			tree = f.value
+		case "--git-dir":
+			repository = f.value
+		}
+	}
+	return dir, absolute(path.Join(tree, "."), dir), absolute(path.Join(repository, "."), dir)
+}
+
+// gitPaths picks the files out of the operands of checkout or restore.
+func gitPaths(args *arguments, dir string) []string {
+	var paths []string
+	command := args.operands[0].text
+	for i, o := range args.operands[1:] {
+		// checkout's first operand is a branch unless a file has its name.
+		if command == "restore" || o.literal || command == "checkout" && (i > 0 || o.text == "." || exists(absolute(o.text, dir))) {
+			paths = append(paths, o.text)
+		}
+	}
+	return paths
+}
+
+func (j *judgement) top(tree string) string {
+	if within(tree, j.set.config.Workspace) {
+		return j.set.config.Workspace
+	}
+	return tree
+}
+
+// weighChanges counts what git could not bring back under the paths, or under whole if there are none.
+func (j *judgement) weighChanges(paths []string, whole string, sc scope) hazard {
+	files := make([]string, 0, len(paths)+1)
+	for _, each := range paths {
+		if strings.ContainsAny(each, "*?[:") {
+			files = append(files[:0], whole)
+			break
+		}
+		files = append(files, absolute(each, sc.dir))
+	}
+	if len(files) == 0 {
+		files = append(files, whole)
+	}
+	for _, file := range files {
+		if j.world == nil || isUnknown(file) || !within(file, j.set.config.Workspace) {
+			return hazard{}
+		}
+	}
+	loss := j.world.Loss(files)
+	if loss.Uncommitted > 0 {
+		return hazard{detail: plural(loss.Uncommitted, "file") + " with uncommitted changes"}
+	}
+	// With nothing there to weigh, text is judged by its words.
+	if loss.Partial || loss == (Loss{}) && !j.live {
+		return hazard{}
+	}
+	return hazard{mild: true, detail: "no uncommitted changes"}
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
+}
