@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"belay/internal/yamlfile"
 )
 
 // Settings is the user's config.yaml. Each field has a working default.
@@ -41,15 +40,18 @@ func Defaults() Settings {
 func Load(dirs Dirs) (Settings, error) {
 	s := Defaults()
 	path := filepath.Join(dirs.Config, "config.yaml")
-	data, err := os.ReadFile(path)
+	data, err := yamlfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
 	if err != nil {
 		return s, err
 	}
-	if err := yaml.UnmarshalWithOptions(data, &s, yaml.Strict()); err != nil {
-		return s, fmt.Errorf("%s: %w", path, err)
+	if err := yamlfile.Decode(path, data, &s); err != nil {
+		return s, err
+	}
+	if s.Version != 1 {
+		return s, fmt.Errorf("%s: version %d is not one that this belay reads\nhint: write version: 1, or upgrade belay", path, s.Version)
 	}
 	return s, nil
 }
