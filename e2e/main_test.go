@@ -13,6 +13,9 @@ import (
 // programs are built once, and are on PATH in every test.
 var programs = []string{"../cmd/belay"}
 
+// furnishings put more beside them. Files with a build tag add to it.
+var furnishings []func(bin string) error
+
 // patience bounds every wait. Only a failing test spends it.
 const patience = 60 * time.Second
 
@@ -25,6 +28,11 @@ func build(bin string) error {
 	cmd.Env = os.Environ()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w\n%s", err, out)
+	}
+	for _, furnish := range furnishings {
+		if err := furnish(bin); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ const (
 	KindSignal    Kind = "signal"
 	KindClipboard Kind = "clipboard"
 	KindMCP       Kind = "mcp"
+	KindLink      Kind = "link"
 )
 
 // Op is what a request wants to do.
@@ -43,6 +44,7 @@ const (
 	OpListen  Op = "listen"
 	OpSend    Op = "send"
 	OpCall    Op = "call"
+	OpOpen    Op = "open"
 )
 
 // Reach is whom a signal is aimed at, seen from its sender.
