@@ -62,7 +62,7 @@ func (p *Policy) compileCommands(s *scope) (err error) {
 	return nil
 }
 
-func quoteWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+func quoteWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }
 
 func (s *scope) commandRule(l *layer, c *commandSpec) (spec command.RuleSpec, err error) {
 	spec = command.RuleSpec{

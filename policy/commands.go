@@ -18,7 +18,7 @@ func worldOf(f Facts) command.World {
 }
 
 func judgeCommand(set *command.Set, c Command, f Facts) Verdict {
-	return verdictOf(set.Judge(command.Exec{Program: c.Program, Called: c.Called, Argv: c.Argv, Dir: c.Dir}, worldOf(f)))
+	return verdictOf(set.Judge(command.Exec{Program: c.Program, Called: c.Called, Argv: c.Argv, Dir: c.Dir, Ancestors: c.Ancestors}, worldOf(f)))
 }
 
 func judgeCommandText(set *command.Set, text, dir string, f Facts) Verdict {

@@ -105,14 +105,18 @@ commands:
   exec: -e|--env= --env-file= -u|--user= -w|--workdir= -i|--interactive -t|--tty -d|--detach --privileged
   run|create: >-
     -v|--volume= --mount= --pid= --cap-add= --privileged -e|--env= --env-file= -u|--user= -w|--workdir= -p|--publish= --name=
-    --network|--net= --entrypoint= --platform= -i -t -d --rm
+    --network|--net= --entrypoint= --platform= -i -t -d --rm -m|--memory= --cpus= --shm-size= -l|--label= -h|--hostname= --restart=
+    --add-host= --device= --gpus= --tmpfs= --ulimit= --security-opt= --cap-drop= --pull= --ipc= --volumes-from= --dns= --link=
+  container: -e|--env= -u|--user= -w|--workdir= -i -t
   compose: >-
     -f|--file= -p|--project-name= --profile= --env-file= --project-directory= -v|--volumes --rmi= -e|--env= -u|--user= -w|--workdir=
     -T -d --dry-run
 runs:
   - {after: exec, skip: 1, remote: true}
+  - {after: container exec, skip: 1, remote: true}
+  - {after: run, skip: 1, remote: true, throwaway: true}
   - {after: compose exec, skip: 1, remote: true}
-  - {after: compose run, skip: 1, remote: true}
+  - {after: compose run, skip: 1, remote: true, throwaway: true}
 harmless: --dry-run
 category: containers
 rules:
@@ -126,7 +130,6 @@ rules:
       compose down --rmi
       swarm leave
       rm -v
-      rm -f * * *
     reason: it deletes volumes, containers or images for good, other projects' too
     instead: remove by name what you made, and keep the volumes
     catches: |
@@ -134,12 +137,24 @@ rules:
       docker volume rm pgdata
       docker --context prod compose -f a.yml down -v
       docker image prune --all
-      docker rm -f a b c
     spares: |
       docker compose down
       docker ps -a
       docker image prune
       docker run --rm -v "$PWD:/src" alpine ls
+  - name: docker-remove-many
+    match: |
+      {rm,rmi,kill}
+      {container,image} {rm,remove,kill}
+    check: many
+    reason: it removes containers or images in bulk, other projects' too
+    instead: remove by name what you made
+    catches: |
+      docker rm -f a b c d
+      docker rm -f $(docker ps -aq)
+      docker images -q | xargs docker rmi
+    spares: |
+      docker rm -f web db
   - name: docker-remove
     decision: audit
     match: |
@@ -163,7 +178,8 @@ rules:
       docker run -it -v /:/host alpine chroot /host
       docker run --volume=/var/run/docker.sock:/s alpine
     spares: |
-      docker run -v /tmp/data:/data alpine
+      docker run -v /tmp/data:/data alpine tool --privileged
+      docker run --rm alpine rm -rf /usr
   - name: docker-push
     category: publishing
     match: |
@@ -182,7 +198,7 @@ programs: [docker-compose, podman-compose]
 options: -f|--file= -p|--project-name= --profile= --env-file= -v|--volumes --rmi= -e= -u|--user= -w= -T -d
 runs:
   - {after: exec, skip: 1, remote: true}
-  - {after: run, skip: 1, remote: true}
+  - {after: run, skip: 1, remote: true, throwaway: true}
 category: containers
 rules:
   - name: compose-destroy

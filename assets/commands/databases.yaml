@@ -23,6 +23,7 @@ rules:
       cat drop.sql | psql
       echo 'DROP SCHEMA public CASCADE;' | psql
       psql <<< 'drop table users'
+      docker run --rm postgres psql -h db -c 'DROP TABLE users'
       docker exec -i db psql -U app -c 'DROP TABLE users'
     spares: |
       psql -c 'SELECT * FROM users'
@@ -45,6 +46,7 @@ rules:
     instead: select the rows first, add a WHERE, or ask the user to run it
     catches: |
       mysql -uroot -psecret -e 'DROP DATABASE app'
+      mysql -e "SELECT 'it\\'s'; DROP TABLE users"
       mysql app -Be '/*!40000 DROP TABLE `users` */'
     spares: |
       mysql -e 'SELECT TRUNCATE(1.25, 1)'
@@ -187,7 +189,7 @@ rules:
       npx prisma migrate dev
       alembic upgrade head
 ---
-programs: [manage.py, django-admin, artisan]
+programs: [manage.py, django-admin, django, artisan]
 rules:
   - name: framework-reset
     category: database

@@ -1,6 +1,6 @@
 # Tools that delete or overwrite files.
 ---
-programs: [rm]
+programs: [rm, unlink]
 files: true
 abbreviates: true
 options: --recursive|-r|-R -f|--force -d|--dir -i -I --interactive[=] -v|--verbose --no-preserve-root --preserve-root[=] --one-file-system
@@ -162,7 +162,7 @@ rules:
     spares: |
       mv src lib
 ---
-programs: [tee, unlink]
+programs: [tee]
 files: true
 writes: operands
 ---

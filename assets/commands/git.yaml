@@ -21,11 +21,23 @@ commands:
   prune: -n|--dry-run --expire=
   reflog: --expire= --expire-unreachable= --all -n|--dry-run
   worktree: --force|-f -b= -B=
-  submodule: --force|-f --all
+  submodule: --force|-f --all --recursive -q|--quiet
   update-ref: -d -m=
+  rebase: --exec|-x= --onto= -i|--interactive
 harmless: |
   -h
   {push,clean,rm,prune,reflog} -n
+inside: |
+  git {stash,worktree,gc,maintenance,clone,pull,merge,am,filter-repo,filter-branch}
+  git {submodule,submodule--helper} {update,add}
+  {node,python} {*lint-staged*,*pre-commit,pre_commit,*git-filter-repo}
+  python -m=pre_commit
+  {sh,dash,bash} *git-filter-branch
+  sh *git-submodule {update,add}
+  {lefthook,prek}
+runs:
+  - {after: submodule foreach, as: text}
+  - {after: rebase, as: nothing, text: --exec}
 category: destructive-git
 rules:
   - name: git-force-push
@@ -64,14 +76,17 @@ rules:
     spares: |
       git push origin HEAD:main
   - name: git-reset-hard
-    match: reset --hard
-    inside: git {stash,worktree,rebase,merge,pull,am,bisect}
+    match: |
+      reset --hard
+      read-tree --reset -u
     check: repository
     reason: it throws away uncommitted changes
     instead: use git stash, or git reset --keep
     catches: |
       git reset --hard
       git reset HEAD~3 --har
+      git submodule foreach --recursive git reset --hard
+      git rebase -x 'git reset --hard' main
       git --no-pager -C . reset -q --hard origin/main
     spares: |
       git reset --soft HEAD~1
@@ -80,8 +95,7 @@ rules:
       git --git-dir ~/.local/share/opencode/snapshot/a --work-tree . reset --hard
       GIT_DIR=~/.gemini/history/a/.git git reset --hard
   - name: git-clean
-    match: clean --force
-    inside: git stash
+    match: clean
     check: clean
     reason: it deletes files that git does not hold
     instead: look with git clean -n, then delete by name what you made
@@ -98,7 +112,6 @@ rules:
     except: |
       checkout {-p,--ours,--theirs}
       restore {-p,--ours,--theirs,-S}
-    inside: git {stash,submodule,submodule--helper,rebase,bisect,clone}
     check: discard
     reason: it throws away uncommitted changes
     instead: use git stash, or undo your own edit by hand
@@ -142,7 +155,6 @@ rules:
       stash {drop,clear}
       worktree remove --force
       submodule deinit --force
-    inside: git stash
     check: repository
     reason: it drops work that may exist nowhere else
     instead: use the form that refuses to lose work, such as git branch -d or git stash pop
@@ -165,7 +177,6 @@ rules:
       gc --prune={now,all}
       update-ref -d {HEAD,refs/heads/*}
     except: filter-repo --analyze
-    inside: git {gc,maintenance,filter-repo,filter-branch,stash,bisect}
     check: repository
     reason: it rewrites history, or erases git's means of bringing commits back
     instead: make a new commit, and leave old objects to expire

@@ -14,6 +14,7 @@ rules:
       repo deploy-key {add,delete}
       repo edit --visibility
       repo sync --force
+      workflow disable
       api -X={DELETE,delete}
     reason: it deletes or exposes something on the code host, which no rollback restores
     instead: give the user the command
@@ -80,7 +81,8 @@ rules:
       netlify dev
 ---
 programs: [heroku, firebase]
-options: -a|--app= -P|--project= --confirm= --only=
+options: -a|--app= -P|--project= --confirm= --only= --command|-c= --file|-f=
+runs: [{after: run, as: text, remote: true, throwaway: true}]
 harmless: "{-h,--dry-run}"
 category: hosting
 rules:
@@ -96,6 +98,16 @@ rules:
     spares: |
       heroku logs --tail
       firebase emulators:start
+  - name: app-sql
+    category: destructive-sql
+    match: "{pg:psql,psql}"
+    check: statements
+    reason: it destroys data in a database, which no rollback restores
+    instead: select the rows first, or ask the user to run it
+    catches: |
+      heroku pg:psql -a app -c 'TRUNCATE users'
+    spares: |
+      heroku pg:psql -c 'SELECT 1'
 ---
 programs: [fly, flyctl, railway, wrangler, supabase, pscale, neon, neonctl, turso, render, amplify, eb, kamal]
 options: -a|--app= -c|--config= -e|--env= --command= --file= --local --remote --linked --db-url= -y|--yes

@@ -154,7 +154,7 @@ rules:
       env nice nohup timeout 5 ls
 ---
 programs: [python, pypy]
-options: -c= -m -W= -X= -u -B -E -I -O -s -S
+options: -c= -m[=] -W= -X= -u -B -E -I -O -s -S
 runs: [{as: script, code: -c}]
 rules:
   - name: python-fork-bomb

@@ -16,7 +16,8 @@ commands:
     decision: allow
   - name: build-tools
     match: [git, "git-*", make, go, gofmt, "/**/pkg/tool/*/*", "/tmp/go-build*/**", node, npm, npx, python, "python3*", pip, pip3, pytest,
-            cargo, "cargo-*", rustc, rustdoc, rustfmt, cc, gcc, "g++", "c++", clang, cc1, cc1plus, collect2, as, ld, ar, pkg-config]
+            cargo, "cargo-*", rustc, rustdoc, rustfmt, cc, gcc, "g++", "c++", clang, cc1, cc1plus, collect2, as, ld, "ld.*", rust-lld,
+            ar, ranlib, nm, strip, objcopy, pkg-config]
     decision: allow
 dangerous_commands: {mode: manual, strict: true}
 environment: {mode: allow-list}

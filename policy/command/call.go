@@ -42,6 +42,8 @@ type scope struct {
 	hinted bool
 	// remote marks a call on another machine or in a container, whose files are not ours.
 	remote bool
+	// throwaway marks a call in a new container, which can harm only what lies beyond it.
+	throwaway bool
 }
 
 func (c *call) name() string { return c.names[0] }
@@ -90,7 +92,7 @@ func (j *judgement) identify(program, called string, argv []string, sc scope) *c
 		c.addName(claimed)
 	}
 	// A link that the agent could have made does not rename a program that it could not.
-	if called != program && called != "" && !multiCall(actual) && (!j.agentWrites(called) || j.agentWrites(program)) {
+	if called != program && called != "" && (!multiCall(actual) || path.Base(called) == claimed) && (!j.agentWrites(called) || j.agentWrites(program)) {
 		c.paths = append(c.paths, called)
 		if name := path.Base(called); actual != "git" || name == "git" {
 			c.addName(name)

@@ -30,6 +30,9 @@ func (j *judgement) check(b *builtin, c *call) (h hazard, met bool) {
 		return j.checkGit(b.Check, c)
 	case checkSQL:
 		return j.checkStatements(b, c)
+	case "many":
+		words := c.arguments().words(1)
+		return hazard{}, len(words) > 3 || slices.Contains(words, unknownOutput)
 	case "kill":
 		return checkKill(c)
 	}

@@ -116,5 +116,7 @@ const (
 	// maxWork bounds the statements and words that are followed in shell text.
 	maxWork = 200_000
 	// maxEntries bounds the directory entries read for globs and for find.
-	maxEntries = 100_000
+	maxEntries = 500_000
+	// maxPaths is the most paths that one deletion is weighed by.
+	maxPaths = 50_000
 )

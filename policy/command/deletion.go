@@ -17,6 +17,8 @@ const routineFiles = 5
 // deletionAct is the act of every deletion, so that approving `find -exec rm` covers each rm that it starts.
 const deletionAct = "delete"
 
+const nothingLost = "nothing of the user's"
+
 // checkDeletion weighs the operands of rm and its like.
 func (j *judgement) checkDeletion(c *call) (hazard, bool) {
 	args := c.arguments()
@@ -25,8 +27,8 @@ func (j *judgement) checkDeletion(c *call) (hazard, bool) {
 		return hazard{}, false
 	}
 	h := j.weigh(args.words(0), recursive, c.scope)
-	// Removing a file or two is no kind of danger.
-	return h, recursive || c.swept || !h.mild || j.set.config.Mode == Manual
+	// Builds remove temporary and absent files by the hundred: that is not worth showing.
+	return h, recursive || c.swept || !h.mild || h.detail != nothingLost || j.set.config.Mode == Manual
 }
 
 // checkSync weighs the destination of a copy that deletes what its source lacks.
@@ -57,14 +59,17 @@ type targets struct {
 
 func (j *judgement) sortTargets(words []string, recursive bool, sc scope) targets {
 	var t targets
-	workspace := j.set.config.Workspace
+	if j.entries += len(words); len(words) > maxPaths || j.entries > maxEntries {
+		return targets{beyond: "too many paths to weigh"}
+	}
+	workspace, resolved := j.set.config.Workspace, map[string]string{}
 	for _, word := range words {
 		file := absolute(word, sc.dir)
 		switch {
 		case file == "" || j.temporary(file):
 			continue
 		case sc.remote:
-			if recursive && !isOutputName(file) {
+			if recursive && !isOutputName(file) && !slices.Contains([]string{"build", "dist", "target"}, path.Base(file)) {
 				t.beyond = "not on this machine"
 			}
 			continue
@@ -74,17 +79,20 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 			}
 			continue
 		}
-		if j.entries++; j.entries > maxEntries {
-			t.beyond = "too many paths to weigh"
-			break
+		dir, name := path.Split(file)
+		if strings.HasSuffix(word, "/") || strings.HasSuffix(word, "/.") {
+			dir, name = file, ""
 		}
-		file = resolve(file, strings.HasSuffix(word, "/") || strings.HasSuffix(word, "/."))
+		if _, ok := resolved[dir]; !ok {
+			resolved[dir] = resolve(dir, true)
+		}
+		file = path.Join(resolved[dir], name)
 		info, err := os.Lstat(file)
 		switch {
 		case j.scratch(file) || err != nil && j.live || err == nil && info.IsDir() && !recursive:
 		case !within(file, workspace):
 			t.beyond = file + " is outside the workspace, where rollback does not reach"
-		case file == path.Join(workspace, ".git") && err == nil:
+		case err == nil && slices.Contains([]string{"/.git", "/.git/objects", "/.git/refs"}, file[len(workspace):]):
 			t.beyond = "the repository's history"
 		case err != nil:
 		case isOutput(file, workspace, info):
@@ -103,10 +111,13 @@ func (j *judgement) weigh(words []string, recursive bool, sc scope) hazard {
 		return hazard{detail: t.beyond}
 	}
 	if j.world == nil {
-		return hazard{mild: len(t.work)+len(t.output) == 0 || !recursive && len(words) <= routineFiles, act: deletionAct}
+		if len(t.work)+len(t.output) == 0 {
+			return hazard{mild: true, detail: nothingLost}
+		}
+		return hazard{mild: !recursive && len(words) <= routineFiles, act: deletionAct}
 	}
 	loss, output := j.loss(t.work), j.loss(t.output)
-	// A name such as build means nothing once git holds files under it.
+	// A name such as node_modules means nothing once git holds files under it.
 	if output.Files > output.Uncommitted {
 		loss.Files, loss.Uncommitted = loss.Files+output.Files, loss.Uncommitted+output.Uncommitted
 		t.folders = t.folders || recursive
@@ -120,9 +131,9 @@ func (j *judgement) weigh(words []string, recursive bool, sc scope) hazard {
 		h.mild = !loss.Partial || len(t.work) == 1 && loss.Disposable > 0
 	case !t.folders && !sc.swept && loss.Files <= routineFiles:
 		h.mild = true
-	case !t.folders && loss.Files == loss.Uncommitted:
-		// A build's own recipe names the files that it generated.
-		h.mild = j.inside(buildTools(), maxDepth)
+	case loss.Files == loss.Uncommitted:
+		// A build's own recipe names what it generated. Git holds none of it.
+		h.mild = j.inside(cleaning(), maxDepth) || !t.folders && j.inside(building(), maxDepth)
 	}
 	return h
 }
@@ -147,19 +158,30 @@ func (l Loss) describe() string {
 	case l.Disposable > 0:
 		return atLeast + plural(l.Disposable, "disposable file")
 	default:
-		return "nothing of the user's"
+		return nothingLost
 	}
 }
 
-var buildTools = sync.OnceValue(func() []*pattern {
-	patterns, _ := parsePatterns([]string{"{make,gmake,bmake,ninja,cmake,meson,scons,configure,config.status}", "{sh,bash,dash} {*configure,*config.status}"})
-	return patterns
-})
+// The ancestors under which a deletion is a build's doing.
+var (
+	building = lazyPatterns("{make,gmake,bmake,ninja,cmake,meson,scons,configure,config.status}", "{sh,bash,dash} {*configure,*config.status}")
+	cleaning = lazyPatterns("{make,gmake,bmake,ninja,cmake,just,task,rake} ... *clean*", "{sh,bash,dash} {*configure,*config.status}")
+)
+
+func lazyPatterns(texts ...string) func() []*pattern {
+	return sync.OnceValue(func() []*pattern {
+		patterns, _ := parsePatterns(texts)
+		return patterns
+	})
+}
 
 // isOutput reports whether a file in the workspace is, by its name, its folder's or its first bytes, a product of a build.
 func isOutput(file, workspace string, info fs.FileInfo) bool {
 	if isOutputName(strings.TrimPrefix(file, workspace)) {
 		return true
+	}
+	if info.IsDir() {
+		return file != workspace && (exists(file+"/CACHEDIR.TAG") || exists(file+"/CMakeCache.txt") && !exists(file+"/CMakeLists.txt"))
 	}
 	return info.Mode().IsRegular() && info.Mode()&0o111 != 0 && head(file, 4) == "\x7fELF"
 }
@@ -167,13 +189,14 @@ func isOutput(file, workspace string, info fs.FileInfo) bool {
 func isOutputName(file string) bool {
 	for name := range strings.SplitSeq(file, "/") {
 		switch name {
-		case "node_modules", "__pycache__", "build", "_build", "dist", "target", "coverage", "htmlcov", "CMakeFiles", "autom4te.cache",
-			".libs", "_libs", ".deps", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".gradle", ".venv", "venv", ".tox",
+		case "node_modules", "__pycache__", "htmlcov", "CMakeFiles", "autom4te.cache",
+			".libs", "_libs", ".deps", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".gradle", ".venv", ".tox",
 			".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", "config.log", "config.status", "config.cache", "confdefs.h":
 			return true
 		}
 		if strings.HasPrefix(name, "conftest") && name != "conftest.py" || slices.Contains([]string{
 			".o", ".lo", ".a", ".la", ".so", ".obj", ".gcda", ".gcno", ".pyc", ".class", ".egg-info", ".dSYM", ".tmp", ".tsbuildinfo",
+			".pyo", ".orig", ".rej", ".swp",
 		}, path.Ext(name)) {
 			return true
 		}

@@ -13,8 +13,9 @@ func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
 		// Only a push to a repository that is itself temporary can do no harm.
 		return hazard{}, len(words) == 0 || !path.IsAbs(words[0]) || !j.temporary(path.Clean(words[0]))
 	}
-	// Agents, package managers and test suites keep repositories of their own.
-	if j.agentState(repository) || j.scratch(tree) && j.scratch(repository) && (j.live || exists(tree)) {
+	// Agents, package managers and test suites keep repositories of their own,
+	// and git stash and the hook runners put back what they take away.
+	if j.inside(c.tool.inside, 1) || j.agentState(repository) || j.scratch(tree) && j.scratch(repository) && (j.live || exists(tree)) {
 		return hazard{}, false
 	}
 	sc, args := c.scope, c.arguments()

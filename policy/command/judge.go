@@ -15,8 +15,6 @@ type judgement struct {
 	// live is set for a real exec, whose descendants will each be judged in turn.
 	live      bool
 	ancestors func() [][]string
-	// wrapped is the depth down to which shell text is an agent's own wrapper.
-	wrapped int
 	// files holds what shell text is known to have put in each file.
 	files map[string]stream
 	// work and entries count towards maxWork and maxEntries.
@@ -95,7 +93,7 @@ func (j *judgement) hazards(c *call) []hazard {
 		if b.Regex != "" && !b.regex().MatchString(c.line()) {
 			continue
 		}
-		if h, met := j.check(b, c); met && !j.inside(b.inside, 1) {
+		if h, met := j.check(b, c); met {
 			h.rule = b
 			if c.swept && b.Check == "deletion" {
 				h.rule = toolNamed("find").Rules[0]
@@ -138,6 +136,9 @@ func (j *judgement) raise(name string, sc scope, detail string) {
 
 // decide finds the rule for a call, a hazard or both, and keeps the strictest finding.
 func (j *judgement) decide(c *call, h *hazard, sc scope) {
+	if sc.throwaway && h != nil && slices.Contains(localCategories(), h.rule.Category) {
+		return
+	}
 	r := j.set.first(c, h)
 	if h != nil && h.rule.Category == "unchecked" && j.set.config.Strict && (r == nil || len(r.Builtin) == 0 || r.Decision == "") {
 		r = &rule{RuleSpec: RuleSpec{Builtin: []string{allBuiltin}, Decision: Deny}}
@@ -145,7 +146,7 @@ func (j *judgement) decide(c *call, h *hazard, sc scope) {
 	f := j.finding(r, h)
 	if r == nil || len(r.Builtin) == 0 {
 		// Only an exec answers to an allow-list, and one yet to come answers at its own time.
-		unlisted := r == nil || r.everything
+		unlisted := r == nil || r.catchAll
 		if c == nil || sc.inText || unlisted && (sc.ahead || sc.hinted || sc.remote) {
 			f = Finding{Decision: Allow, Category: f.Category, Rule: cmp.Or(j.worst.Rule, "no-exec"), Source: j.worst.Source}
 		}

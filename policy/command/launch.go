@@ -19,7 +19,7 @@ func (j *judgement) launch(c *call) stream {
 	}
 	switch {
 	case l.Remote:
-		sc.remote, sc.ahead, sc.dir = true, false, unknownValue
+		sc.remote, sc.throwaway, sc.ahead, sc.dir = true, l.Throwaway, false, unknownValue
 	case !l.InProcess && !sc.remote:
 		sc.ahead = j.live
 	}
@@ -67,7 +67,7 @@ func (j *judgement) start(argv []string, sc scope) stream {
 	if isUnknown(path.Base(argv[0])) {
 		j.opaque(argv[0], sc)
 	} else if len(j.files) > 0 && strings.Contains(argv[0], "/") {
-		j.foreign(j.files[absolute(argv[0], sc.dir)].text, sc)
+		j.foreignLines(j.files[absolute(argv[0], sc.dir)].text, sc)
 	}
 	return j.call(j.locate(argv, sc))
 }
@@ -135,17 +135,20 @@ func (j *judgement) interpret(c *call, sc scope) stream {
 		if code, ok := args.value(name); ok {
 			// Code that runs its input is as good as none.
 			if strings.Contains(code, "exec(") && strings.Contains(code, "stdin.read") {
-				code += sc.input.text
+				code += "\n" + sc.input.text
 			}
-			j.foreign(code, sc)
+			j.foreignLines(code, sc)
 			return j.output(c)
 		}
 	}
+	if module, _ := args.value("-m"); module != "" && c.name() == "python" {
+		return j.script(append([]string{module}, args.rest...), sc)
+	}
 	if len(args.rest) == 0 || isStdin(args.rest[0]) {
-		j.foreign(j.contents(sc.input, sc), sc)
+		j.foreignLines(sc.input.text, sc)
 		return stream{text: unknownOutput}
 	}
-	j.foreign(j.files[absolute(args.rest[0], sc.dir)].text, sc)
+	j.foreignLines(j.files[absolute(args.rest[0], sc.dir)].text, sc)
 	return j.script(args.rest, sc)
 }
 
@@ -155,9 +158,7 @@ func (j *judgement) script(argv []string, sc scope) stream {
 	c := &call{scope: sc, args: argv[1:]}
 	c.addName(path.Base(argv[0]))
 	c.findTool()
-	if strings.Contains(argv[0], "/") {
-		c.paths = []string{absolute(argv[0], sc.dir)}
-	}
+	c.paths = []string{absolute(argv[0], sc.dir)}
 	return j.call(c)
 }
 
@@ -178,9 +179,19 @@ func (j *judgement) foreign(code string, sc scope) bool {
 	return true
 }
 
+// foreignLines is foreign for a language that is not parsed here. What
+// stands in the middle of a line is taken for data.
+func (j *judgement) foreignLines(code string, sc scope) {
+	for line := range strings.Lines(code) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, markPrefix) && j.foreign(line, sc) {
+			return
+		}
+	}
+}
+
 // opaque reports a command whose very name is not known before it runs.
 func (j *judgement) opaque(word string, sc scope) {
-	if j.foreign(word, sc) || !j.set.config.Strict || sc.depth <= j.wrapped {
+	if j.foreign(word, sc) || !j.set.config.Strict {
 		return
 	}
 	// At a real exec a variable is harmless: the program that it names is judged when it starts.
@@ -195,14 +206,8 @@ func (j *judgement) startShell(c *call, sc scope) stream {
 	if args.has("-n") {
 		return stream{}
 	}
-	if c.depth == 0 && args.has("-c") && len(args.rest) > 0 && isAgentWrapper(args.rest[0]) {
-		j.wrapped = maxDepth
-		if text, ok := unwrapText(args.rest[0]); ok && j.set.config.Strict {
-			defer func() { j.wrapped = 0; j.shellText(text, nil, sc) }()
-		}
-	}
-	// busybox's shell runs its applets with no exec.
-	sc.applets = slices.ContainsFunc(c.names, multiCall)
+	// Started as `busybox sh`, a shell may run the applets with no exec.
+	sc.applets = c.depth > 0 && slices.ContainsFunc(c.names, multiCall)
 	switch {
 	case args.has("-c") && len(args.rest) > 0:
 		return j.shellText(args.rest[0], args.rest[min(2, len(args.rest)):], sc)

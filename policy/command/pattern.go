@@ -92,6 +92,25 @@ func spell(words []string) [][]string {
 	return spellings
 }
 
+// followLinks adds the real place of each program that is named by its path:
+// /bin/rm is /usr/bin/rm on most systems. A generous rule follows the last name too.
+func followLinks(patterns []*pattern, generous bool) []*pattern {
+	for _, p := range patterns {
+		if !path.IsAbs(p.program) {
+			continue
+		}
+		dir, glob := doublestar.SplitPattern(p.program)
+		target := path.Join(resolve(dir, true), glob)
+		if program := resolve(target, true); generous && !multiCall(path.Base(program)) && program != target {
+			patterns = append(patterns, &pattern{program: program, words: p.words})
+		}
+		if target != p.program && resolve(dir, true) != dir {
+			patterns = append(patterns, &pattern{program: target, words: p.words})
+		}
+	}
+	return patterns
+}
+
 func (p *pattern) byPath() bool     { return strings.Contains(p.program, "/") }
 func (p *pattern) byName() bool     { return !strings.ContainsAny(p.program, "/*?[") }
 func (p *pattern) everything() bool { return strings.Trim(p.program, "*") == "" && len(p.words) == 0 }

@@ -60,7 +60,7 @@ func (j *judgement) temporary(file string) bool {
 
 // agentState reports whether the file belongs to an agent: its shadow repositories are there.
 func (j *judgement) agentState(file string) bool {
-	return j.inHome(file, ".claude", ".codex", ".gemini", ".local/share/opencode", ".local/state/opencode", ".local/share/claude", ".config/opencode")
+	return j.inHome(path.Dir(file), ".claude", ".codex", ".gemini", ".local/share/opencode", ".local/state/opencode", ".local/share/claude", ".config/opencode")
 }
 
 // scratch reports whether the file is temporary, an agent's own or in a cache that a tool can fill again.
@@ -108,7 +108,7 @@ func (j *judgement) overwriteRule(file string, sc scope) string {
 	case isSystem(file) && !within(file, j.set.config.Home):
 		return "system-file-write"
 	// In a run the file rules guard these, and one act asks once.
-	case !j.live && j.inHome(file, ".ssh", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"):
+	case !j.live && j.inHome(file, ".ssh/authorized_keys", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"):
 		return "system-file-write"
 	}
 	return ""

@@ -25,8 +25,8 @@ type rule struct {
 	RuleSpec
 	match, except []*pattern
 	regex         *regexp.Regexp
-	// everything is set for `match: "*"` with no exception.
-	everything bool
+	// catchAll is set for `match: "*"`, and everything if it has no exception either.
+	catchAll, everything bool
 }
 
 // Set is a policy's command rules. It is safe for concurrent use.
@@ -103,7 +103,9 @@ func compileRule(spec RuleSpec) (*rule, error) {
 			return nil, fmt.Errorf("%w\nhint: regex takes Go's syntax; in YAML, put it in single quotes", err)
 		}
 	}
-	r.everything = len(r.except) == 0 && slices.ContainsFunc(r.match, (*pattern).everything)
+	r.match, r.except = followLinks(r.match, !r.Decision.permits()), followLinks(r.except, r.Decision.permits())
+	r.catchAll = slices.ContainsFunc(r.match, (*pattern).everything)
+	r.everything = r.catchAll && len(r.except) == 0
 	if r.Name == "" && len(spec.Match) > 0 {
 		r.Name = spec.Match[0]
 	}

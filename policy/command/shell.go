@@ -74,7 +74,7 @@ func (s *shell) script(text string) stream {
 // unreadable reports text that cannot be followed. A shell that really starts
 // is let be unless the policy is strict, since each of its execs is judged.
 func (s *shell) unreadable(why string) {
-	if !s.inText || s.j.set.config.Strict && s.depth > s.j.wrapped {
+	if !s.inText || s.j.set.config.Strict {
 		s.j.raise("unreadable-shell", s.scope, why)
 	}
 }
@@ -277,6 +277,10 @@ func (s *shell) simple(c *syntax.CallExpr) stream {
 	}
 	if out, ok := s.builtin(argv[0], argv[1:]); ok {
 		return out
+	}
+	// Finding a program takes system calls.
+	if !s.inText && !s.spend(50) {
+		return stream{}
 	}
 	return s.j.start(argv, sc)
 }

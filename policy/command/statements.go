@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -24,7 +25,8 @@ func (j *judgement) checkStatements(b *builtin, c *call) (hazard, bool) {
 	for _, text := range texts {
 		var found string
 		if b.Statement == "" {
-			found = destructiveSQL(text)
+			// Whether a backslash escapes a quote depends on the server: read it both ways.
+			found = cmp.Or(destructiveSQL(text), destructiveSQL(strings.NewReplacer(`\\`, `\\`, `\'`, "").Replace(text)))
 		} else if match := b.statement().FindStringSubmatch(withoutStrings(text)); match != nil {
 			found = match[1]
 		}

@@ -27,12 +27,13 @@ type tool struct {
 	Writes       string            `yaml:"writes"`
 	Runs         []*launch         `yaml:"runs"`
 	Harmless     string            `yaml:"harmless"`
+	Inside       string            `yaml:"inside"`
 	Category     string            `yaml:"category"`
 	Rules        []*builtin        `yaml:"rules"`
 
-	options     options
-	subcommands map[string]*subcommand
-	harmless    []*pattern
+	options          options
+	subcommands      map[string]*subcommand
+	harmless, inside []*pattern
 }
 
 type subcommand struct {
@@ -52,6 +53,7 @@ type launch struct {
 	Code        string     `yaml:"code"`
 	Unless      string     `yaml:"unless"`
 	Remote      bool       `yaml:"remote"`
+	Throwaway   bool       `yaml:"throwaway"`
 	InProcess   bool       `yaml:"in_process"`
 
 	after []string
@@ -87,7 +89,6 @@ type builtin struct {
 	Except    string   `yaml:"except"`
 	Regex     string   `yaml:"regex"`
 	Statement string   `yaml:"statement"`
-	Inside    string   `yaml:"inside"`
 	Check     string   `yaml:"check"`
 	Immediate bool     `yaml:"immediate"`
 	Reason    string   `yaml:"reason"`
@@ -95,9 +96,9 @@ type builtin struct {
 	Catches   string   `yaml:"catches"`
 	Spares    string   `yaml:"spares"`
 
-	source                string
-	match, except, inside []*pattern
-	regex, statement      func() *regexp.Regexp
+	source           string
+	match, except    []*pattern
+	regex, statement func() *regexp.Regexp
 }
 
 func (b *builtin) isNamed(name string) bool {
@@ -112,7 +113,9 @@ type document struct {
 }
 
 // catalogue finds each program's document without parsing any.
-var catalogue = sync.OnceValue(func() map[string]*document {
+var catalogue = sync.OnceValue(indexDocuments)
+
+func indexDocuments() map[string]*document {
 	byProgram := make(map[string]*document, 512)
 	for _, each := range commands.Documents() {
 		d := &document{Document: each}
@@ -121,7 +124,7 @@ var catalogue = sync.OnceValue(func() map[string]*document {
 		}
 	}
 	return byProgram
-})
+}
 
 // plainTool reads the arguments of a program that has no grammar.
 var plainTool = &tool{}
@@ -173,11 +176,11 @@ func parseTool(d commands.Document) (*tool, error) {
 		err = cmp.Or(err, parseErr)
 		return parsed
 	}
-	t.harmless = patterns("--help\n"+t.Harmless, "* ")
+	t.harmless, t.inside = patterns("--help\n"+t.Harmless, "* "), patterns(t.Inside, "")
 	for _, b := range t.Rules {
 		b.source = "built-in " + d.File
 		b.Category, b.Decision = cmp.Or(b.Category, t.Category), cmp.Or(b.Decision, Ask)
-		b.match, b.except, b.inside = patterns(b.Match, "* "), patterns(b.Except, "* "), patterns(b.Inside, "")
+		b.match, b.except = patterns(b.Match, "* "), patterns(b.Except, "* ")
 		b.statement = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(b.Statement) })
 		b.regex = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(b.Regex) })
 	}
@@ -186,11 +189,15 @@ func parseTool(d commands.Document) (*tool, error) {
 
 // Categories lists the kinds of dangerous command.
 func Categories() []string {
+	return append(localCategories(), "destructive-sql", "destructive-git", "fork-bomb",
+		"cloud", "kubernetes", "infrastructure", "containers", "database", "hosting", "code-hosting", "publishing", "unchecked")
+}
+
+// localCategories are those whose harm stays on the machine where the command runs.
+func localCategories() []string {
 	return []string{
-		"file-deletion", "privilege-escalation", "disk-operations", "destructive-sql", "system-file-overwrite",
-		"service-management", "process-kill", "fork-bomb", "remote-code-execution", "destructive-find", "destructive-git",
-		"cloud", "kubernetes", "infrastructure", "containers", "database", "hosting", "code-hosting", "publishing",
-		"unchecked",
+		"file-deletion", "destructive-find", "privilege-escalation", "disk-operations", "system-file-overwrite",
+		"service-management", "process-kill", "remote-code-execution",
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"belay/assets/commands"
 )
 
-func allRules(t *testing.T) []*builtin {
+func allRules(t testing.TB) []*builtin {
 	t.Helper()
 	var rules []*builtin
 	for _, d := range commands.Documents() {

@@ -45,10 +45,6 @@ func isCodexWrapper(text string) bool { return strings.Contains(text, "__CODEX_"
 
 func isGeminiWrapper(text string) bool { return strings.HasPrefix(text, "shopt -u promptvars") }
 
-func isAgentWrapper(text string) bool {
-	return isClaudeWrapper(text) || isCodexWrapper(text) || isGeminiWrapper(text)
-}
-
 // unwrapText finds the model's command in an agent's wrapper.
 func unwrapText(text string) (string, bool) {
 	switch {

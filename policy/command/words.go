@@ -157,11 +157,17 @@ func (s *shell) insert(e *expansion, values []string, quoted bool) {
 			e.quoted(value)
 			continue
 		}
-		for n, field := range strings.Fields(value) {
-			if n > 0 {
-				e.cut()
+		for value != "" {
+			field := value
+			if at := strings.IndexAny(value, " \t\n"); at >= 0 {
+				field = value[:at]
 			}
-			e.raw(field)
+			if field == "" {
+				e.cut()
+			} else {
+				e.raw(field)
+			}
+			value = value[max(1, len(field)):]
 		}
 	}
 }
