@@ -1,0 +1,97 @@
+package workfs
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// bounds are the paths that are special whatever the policy says.
+type bounds struct {
+	hiddenRoots []string
+	mounts      []string
+	// pinned holds the mount points and their ancestors.
+	pinned map[string]bool
+	// anchors holds the ancestors of what is hidden. Moving one away would
+	// uncover it, and putting a folder or a symlink in one's place would forge it.
+	anchors map[string]bool
+}
+
+func newBounds(hidden, mounts []string) *bounds {
+	b := &bounds{mounts: mounts, pinned: map[string]bool{"/": true}, anchors: map[string]bool{}}
+	for _, path := range mounts {
+		markUp(b.pinned, filepath.Clean(path))
+	}
+	for _, path := range hidden {
+		b.hide(filepath.Clean(path), 0)
+	}
+	return b
+}
+
+// maxSymlinks is the kernel's limit for one path.
+const maxSymlinks = 40
+
+// hide hides path under each spelling that it has on the way through symlinks,
+// since the kernel follows those inside and asks only for the last.
+func (b *bounds) hide(path string, depth int) {
+	b.hiddenRoots = append(b.hiddenRoots, path)
+	markUp(b.anchors, path)
+	if next, ok := throughFirstSymlink(path); ok && depth < maxSymlinks {
+		b.hide(next, depth+1)
+	}
+}
+
+func throughFirstSymlink(path string) (string, bool) {
+	for end := 2; end <= len(path); end++ {
+		if end < len(path) && path[end] != '/' {
+			continue
+		}
+		target, err := readlink(cwd, path[:end])
+		if err != nil {
+			continue
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(path[:end]), target)
+		}
+		return filepath.Join(target, path[end:]), true
+	}
+	return "", false
+}
+
+func markUp(set map[string]bool, path string) {
+	for ; !set[path]; path = filepath.Dir(path) {
+		set[path] = true
+	}
+}
+
+func (b *bounds) hidden(path string) bool { return withinAny(path, b.hiddenRoots) }
+
+// fixed reports whether a name must stay what it is.
+func (b *bounds) fixed(path string) bool { return b.anchors[path] || b.pinned[path] }
+
+// passedThrough reports whether path only lies on the way to the mount points,
+// so that no process can see it.
+func (b *bounds) passedThrough(path string) bool {
+	return len(b.mounts) > 0 && b.pinned[path] && !withinAny(path, b.mounts)
+}
+
+func withinAny(path string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
+		rest, ok := strings.CutPrefix(path, root)
+		return ok && (rest == "" || rest[0] == '/' || root == "/")
+	})
+}
+
+func join(dir, name string) string {
+	if dir == "/" {
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
+// mountOf returns the innermost mount point that holds path.
+func (b *bounds) mountOf(path string) string {
+	for ; path != "/" && !slices.Contains(b.mounts, path); path = filepath.Dir(path) {
+	}
+	return path
+}
