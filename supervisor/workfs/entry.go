@@ -61,6 +61,8 @@ func (t *tree) eventsIn(dir *node) uint32 {
 
 // makeAt runs build in e's folder, and gives the kernel what it made there.
 func (s *server) makeAt(e entry, mode uint32, out *fuse.EntryOut, build func(dir int) error) error {
+	e.dir.node.io.Lock()
+	defer e.dir.node.io.Unlock()
 	return s.host.inFolder(e.dir.path, func(dir int) error {
 		events := s.eventsIn(e.dir.node)
 		if err := s.alterNames(func() error { return build(dir) }, e); err != nil {
@@ -162,6 +164,8 @@ func (s *server) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, 
 }
 
 func (s *server) createOpen(e entry, h *handle, mode uint32, out *fuse.CreateOut) error {
+	e.dir.node.io.Lock()
+	defer e.dir.node.io.Unlock()
 	events := s.eventsIn(e.dir.node)
 	err := s.alterNames(func() (err error) {
 		h.fd, err = s.host.open(e.path, h.access|unix.O_CREAT|unix.O_EXCL, mode)
@@ -215,6 +219,8 @@ func (s *server) remove(c *call, parent uint64, name string, flags int) fuse.Sta
 			defer n.hold().release()
 		}
 		return s.change(c, checkpoint.Change{Op: checkpoint.Remove, Path: e.path, Busy: s.isOpen(n)}, func() error {
+			dir.io.Lock()
+			defer dir.io.Unlock()
 			return s.host.inFolder(e.dir.path, func(fd int) error {
 				if err := s.alterNames(func() error { return unix.Unlinkat(fd, name, flags) }, e); err != nil {
 					return err

@@ -94,14 +94,13 @@ func (s *server) noteAbsent(dir *node, name string, current bool) time.Duration 
 		return 0
 	}
 	if _, known := dir.dir.absent[name]; !known {
-		if s.absent >= s.limits.absent {
-			return 0
-		}
 		if dir.dir.absent == nil {
 			dir.dir.absent = map[string]struct{}{}
 		}
 		dir.dir.absent[name] = struct{}{}
-		s.absent++
+		if s.absent++; s.absent > s.limits.absent {
+			s.prune()
+		}
 	}
 	return longLife
 }
@@ -196,20 +195,6 @@ func (s *server) inspect(n *node, look func(fd int, st *unix.Stat_t) error) erro
 	})
 }
 
-// heir is n, or the file that was renamed over it if n is no longer to be had.
-// The kernel may have looked a name up just before the rename, and a process
-// must not see that replacing a file takes two steps.
-func (t *tree) heir(n *node) *node {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if n.gone && n.kind == unix.S_IFREG && len(n.handles) == 0 {
-		if next := n.parent.dir.children[n.name]; next != nil && next.kind == n.kind {
-			return next
-		}
-	}
-	return n
-}
-
 // GetAttr is not judged, so closed files can be listed.
 func (s *server) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return status(s.getAttr(s.node(in.NodeId), out))
@@ -220,6 +205,13 @@ func (s *server) getAttr(n *node, out *fuse.AttrOut) error {
 		out.SetTimeout(s.report(n, st, &out.Attr))
 		return nil
 	})
+	if err == nil {
+		return nil
+	}
+	if link := s.replacedSymlink(n); link != nil {
+		out.Attr = s.host.attr(&link.st)
+		return nil
+	}
 	if errors.Is(err, unix.ESTALE) && n.dir != nil && s.locate(n).gone {
 		// A process may still have the removed folder as its working directory.
 		s.mu.Lock()
@@ -234,10 +226,14 @@ func (s *server) getAttr(n *node, out *fuse.AttrOut) error {
 // Readlink is not judged: the kernel follows the link, and its target is.
 func (s *server) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
 	var target string
-	err := s.inspect(s.node(in.NodeId), func(fd int, _ *unix.Stat_t) (err error) {
+	n := s.node(in.NodeId)
+	err := s.inspect(n, func(fd int, _ *unix.Stat_t) (err error) {
 		target, err = readlink(fd, "")
 		return err
 	})
+	if link := s.replacedSymlink(n); link != nil {
+		target, err = link.target, nil
+	}
 	return []byte(target), status(err)
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
-	"golang.org/x/sys/unix"
 )
 
 // expire makes the kernel ask for n's attributes again, and so notice new
@@ -48,7 +47,7 @@ func (s *server) evictChildren(dir *node) {
 			s.mu.Lock()
 			s.present(dir, name)
 			s.mu.Unlock()
-			s.notify(dir, notice{name: name})
+			s.notify(dir, notice{name: name, force: true})
 		}
 	}
 }
@@ -59,6 +58,8 @@ type notice struct {
 	name string
 	// removed is the node that had the name, if nothing has it now.
 	removed *node
+	// force invalidates the name even if it is known to be right.
+	force bool
 	// touch is the path to touch afterwards.
 	touch string
 }
@@ -125,7 +126,7 @@ func (s *server) send(n *node, next notice) {
 	case next.removed != nil && next.removed.dir == nil:
 		// This one also tells those who watch the file itself.
 		s.kernel.DeleteNotify(n.id, next.removed.id, next.name)
-	case next.touch == "" || !s.hasFolder(n, next.name):
+	case next.force || !s.hasFolder(n, next.name):
 		s.kernel.EntryNotify(n.id, next.name)
 	}
 	if next.touch != "" {
@@ -152,52 +153,4 @@ func (s *server) sendPages(n *node) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-// prune asks the kernel to forget some of what nobody uses. Left alone it does
-// so only when memory runs short, and the table would grow with the tree.
-func (s *server) prune() {
-	if !s.pruning.TryLock() {
-		return
-	}
-	go func() {
-		defer s.pruning.Unlock()
-		gentle := s.kernel.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE)
-		var ids []uint64
-		for _, n := range s.idleNodes() {
-			at := s.locate(n)
-			switch {
-			case s.bounds.pinned[at.path]:
-			case n.dir != nil:
-				// Its missing names keep a folder alive.
-				s.evictChildren(n)
-				ids = append(ids, n.id)
-			case gentle:
-				ids = append(ids, n.id)
-			case n.kind == unix.S_IFREG || n.kind == unix.S_IFLNK:
-				s.mu.Lock()
-				dir, name := n.parent, n.name
-				s.mu.Unlock()
-				s.notify(dir, notice{name: name})
-			}
-		}
-		s.kernel.PruneNotify(ids)
-		time.Sleep(10 * time.Millisecond)
-	}()
-}
-
-// idleNodes picks, at random, enough leaves to bring the table well under its limit.
-func (s *server) idleNodes() []*node {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var idle []*node
-	for _, n := range s.nodes {
-		if len(s.nodes)-len(idle) <= s.limits.nodes*15/16 {
-			break
-		}
-		if !n.gone && len(n.handles) == 0 && (n.dir == nil || len(n.dir.children) == 0) {
-			idle = append(idle, n)
-		}
-	}
-	return idle
 }

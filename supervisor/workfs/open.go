@@ -48,6 +48,12 @@ func (t *tree) handle(id uint64) *handle {
 	return t.handles[id]
 }
 
+func (t *tree) isOpenFor(n *node, access int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(n.handles, func(h *handle) bool { return h.covers(access) })
+}
+
 // borrow returns a copy of a descriptor that is open on n, from a handle that suits.
 func (t *tree) borrow(n *node, suits func(*handle) bool) (int, bool) {
 	t.mu.Lock()
@@ -99,8 +105,11 @@ func (s *server) openOnce(c *call, h *handle, truncate bool, out *fuse.OpenOut) 
 		source = s.heir(h.node)
 	}
 	at := s.locate(source)
-	if at.gone && !s.isOpen(source) {
-		return unix.ESTALE
+	if at.gone && !s.isOpenFor(source, h.access) {
+		if writes {
+			return unix.ESTALE
+		}
+		return s.retries.gone(c.Pid)
 	}
 	h.path = at.path
 	if h.access != unix.O_WRONLY {
@@ -149,7 +158,9 @@ func (s *server) attachFile(h *handle, at spot, truncate bool, st *unix.Stat_t) 
 	// A verdict on the last name says nothing of a file that has lost it, so it
 	// is opened again only for what it is open for already.
 	fd, ok := s.borrow(at.node, func(o *handle) bool { return o.covers(access) })
-	if !ok {
+	if !ok && access == unix.O_RDONLY {
+		return errMoved
+	} else if !ok {
 		return unix.ESTALE
 	}
 	defer closeFD(fd)

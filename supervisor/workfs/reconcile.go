@@ -22,7 +22,7 @@ func (fs *FS) Invalidate(paths []string) {
 		for i := 0; i < len(names) && dir != nil && dir.dir != nil; i++ {
 			if key := (nameIn{dir, names[i]}); !seen[key] {
 				seen[key] = true
-				s.recheck(key)
+				s.check(key, anyChange)
 			}
 			dir = s.child(dir, names[i])
 		}
@@ -36,18 +36,22 @@ func (fs *FS) Invalidate(paths []string) {
 // anyChange stands for events that may have been missed.
 const anyChange = unix.IN_Q_OVERFLOW
 
-func (s *server) recheck(key nameIn) {
+// check is reconcile, at a moment when no change from inside is half entered.
+func (s *server) check(key nameIn, mask uint32) (foreign bool) {
 	_ = s.settled(func() error {
-		s.reconcile(key, anyChange)
+		key.dir.io.Lock()
+		defer key.dir.io.Unlock()
+		foreign = s.reconcile(key, mask)
 		return nil
 	})
+	return foreign
 }
 
 // review compares a folder's known names with the backing folder.
 func (s *server) review(dir *node) {
 	s.expireListing(dir)
 	for _, name := range s.knownNames(dir) {
-		s.recheck(nameIn{dir, name})
+		s.check(nameIn{dir, name}, anyChange)
 	}
 }
 

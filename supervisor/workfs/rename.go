@@ -17,6 +17,8 @@ type move struct {
 	st       unix.Stat_t
 	// filled is the folder's count when it was judged.
 	filled uint32
+	// surprise means that it had changed outside, and the kernel is yet to be told.
+	surprise bool
 	// staged means that the verdict was about before and after, the content
 	// at to and at from.
 	staged        bool
@@ -164,14 +166,16 @@ func (s *server) renameAt(dirs []int, moves []*move, flags uint) error {
 		// Between two names of one file, rename does nothing and raises no event.
 		events = nil
 	}
+	replaced := s.child(to.dir.node, to.name)
+	s.keepSymlink(replaced, dirs[1], to.name)
 	err := s.alterNames(func() error { return unix.Renameat2(dirs[0], from.name, dirs[1], to.name, flags) }, events...)
 	if err != nil {
 		return err
 	}
-	replaced := s.child(to.dir.node, to.name)
 	for i, m := range moves {
 		err := unix.Fstatat(dirs[1-i], m.to.name, &st, unix.AT_SYMLINK_NOFOLLOW)
 		s.mu.Lock()
+		m.surprise = m.node.file != idOf(&m.st) || m.node.dir == nil && m.node.seen != stampOf(&m.st)
 		s.detach(m.node)
 		if err == nil {
 			m.node.advance(stampOf(&m.st), stampOf(&st))
@@ -185,6 +189,12 @@ func (s *server) renameAt(dirs []int, moves []*move, flags uint) error {
 	}
 	s.mu.Unlock()
 	s.expireOtherNames(replaced)
+	for _, m := range moves {
+		// An event that is on its way for the old name would miss the file.
+		if m.surprise {
+			s.reconcile(nameIn{m.to.dir.node, m.to.name}, anyChange)
+		}
+	}
 	return nil
 }
 

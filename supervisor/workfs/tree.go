@@ -17,6 +17,7 @@ type node struct {
 	name   string
 	file   fileID
 	dir    *folder
+	was    *symlink
 	// lookups is the kernel's count of references.
 	lookups uint64
 	handles []*handle

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -184,6 +185,26 @@ func (w *watcher) run() {
 	}
 }
 
+// event is one report from inotify.
+type event struct {
+	watch int32
+	mask  uint32
+	name  string
+}
+
+func events(buf []byte) iter.Seq[event] {
+	return func(yield func(event) bool) {
+		for len(buf) >= unix.SizeofInotifyEvent {
+			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(buf[12:])
+			e := event{int32(binary.NativeEndian.Uint32(buf)), binary.NativeEndian.Uint32(buf[4:]),
+				string(bytes.TrimRight(buf[unix.SizeofInotifyEvent:end], "\x00"))}
+			if buf = buf[end:]; !yield(e) {
+				return
+			}
+		}
+	}
+}
+
 // batch is what one read of events comes to.
 type batch struct {
 	names []nameIn
@@ -194,15 +215,12 @@ type batch struct {
 }
 
 // sort merges the events for each name, and leaves out the expected ones.
-func (w *watcher) sort(events []byte) batch {
+func (w *watcher) sort(buf []byte) batch {
 	b := batch{masks: map[nameIn]uint32{}}
 	w.s.mu.Lock()
 	defer w.s.mu.Unlock()
-	for len(events) >= unix.SizeofInotifyEvent {
-		id, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
-		end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
-		name := string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00"))
-		events = events[end:]
+	for e := range events(buf) {
+		id, mask, name := e.watch, e.mask, e.name
 		b.overflow = b.overflow || mask&unix.IN_Q_OVERFLOW != 0
 		if mask&unix.IN_IGNORED != 0 {
 			for _, dir := range slices.Clone(w.folders[id]) {
@@ -228,10 +246,7 @@ func (w *watcher) sort(events []byte) batch {
 func (w *watcher) handle(b batch) (foreign bool) {
 	s := w.s
 	for _, key := range b.names {
-		_ = s.settled(func() error {
-			foreign = s.reconcile(key, b.masks[key]) || foreign
-			return nil
-		})
+		foreign = s.check(key, b.masks[key]) || foreign
 	}
 	for _, dir := range b.unwatched {
 		w.rewatch(dir)

@@ -52,8 +52,8 @@ type Config struct {
 // FS is a file system that is being served.
 type FS struct{ s *server }
 
-// server answers the kernel. Its locks are taken in the order naming, node.io,
-// tree.mu, and none is held across Decide or Apply.
+// server answers the kernel. Its locks are taken in the order naming, a
+// folder's io, its child's io, tree.mu, and none is held across Decide or Apply.
 type server struct {
 	fuse.RawFileSystem
 	*tree
@@ -73,6 +73,7 @@ type server struct {
 	notices noticeQueue
 	touches touchQueue
 	locks   lockTable
+	retries retries
 	pruning sync.Mutex
 	stages  atomic.Int32
 	told    sync.Map
