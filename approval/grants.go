@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 
@@ -30,7 +31,24 @@ type Grant struct {
 
 // GrantFor is the grant that covers a request which got this verdict.
 func GrantFor(r policy.Request, v policy.Verdict) Grant {
-	return Grant{Kind: r.Kind, Op: r.Op, Target: r.Target(), Overrides: v.Rule}
+	return Grant{Kind: r.Kind, Op: r.Op, Target: Spell(r.Target()), Overrides: v.Rule}
+}
+
+// Spell writes each byte that is not UTF-8 as its place in a private-use block:
+// YAML holds only text, and two targets must not become one.
+func Spell(target string) string {
+	if utf8.ValidString(target) {
+		return target
+	}
+	var text []rune
+	for len(target) > 0 {
+		r, size := utf8.DecodeRuneInString(target)
+		if r == utf8.RuneError && size == 1 {
+			r = 0x10ff00 + rune(target[0])
+		}
+		text, target = append(text, r), target[size:]
+	}
+	return string(text)
 }
 
 // String is the grant's entry as the grants file holds it.

@@ -39,6 +39,8 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(runCommand(), logCommand())
+	root.AddCommand(agentCommands()...)
 	return root
 }
 

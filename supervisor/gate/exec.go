@@ -19,6 +19,13 @@ const (
 	maxInterpreters = 5
 )
 
+// Exec is one attempt to run a program.
+type Exec struct {
+	PID, HostPID int
+	// Commands has the program first and then, for a script, each interpreter.
+	Commands []policy.Command
+}
+
 func execRoutes() []route {
 	return []route{
 		{Match: sandbox.Match{Call: unix.SYS_EXECVE}, handle: func(c *call) Answer {
@@ -64,7 +71,9 @@ func (c *call) exec(dirfd int, pathAddress, argvAddress uint64, flags int) Answe
 		argv := slices.Concat(words, []string{script.Called}, script.Argv[1:])
 		commands = append(commands, policy.Command{Program: program, Called: words[0], Argv: argv, Dir: first.Dir})
 	}
-	return c.decide(func(ctx context.Context) Answer { return c.gate.handlers.Exec(ctx, c.pid, commands) })
+	return c.decide(func(ctx context.Context) Answer {
+		return c.gate.handlers.Exec(ctx, Exec{PID: c.pid, HostPID: c.hostPID, Commands: commands})
+	})
 }
 
 // program resolves what a path would run. What cannot run gets the kernel's own

@@ -35,8 +35,7 @@ var proceed = Answer{Continue: true}
 // block; its context ends if the caller dies. A pid is the sandbox's own number,
 // and an fd is a duplicate of the caller's socket, closed when the handler returns.
 type Handlers struct {
-	// Exec gets the program first and then, for a script, each interpreter.
-	Exec    func(ctx context.Context, pid int, commands []policy.Command) Answer
+	Exec    func(ctx context.Context, e Exec) Answer
 	Connect func(ctx context.Context, pid, fd int, to netip.AddrPort) Answer
 	// Send gets a datagram, or a TCP fast open, with an address of its own.
 	Send   func(ctx context.Context, pid int, to netip.AddrPort) Answer

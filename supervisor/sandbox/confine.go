@@ -13,10 +13,8 @@ import (
 // confine gives up every privilege, then puts the calling thread under Landlock
 // and seccomp. It returns the Landlock ABI in force and the seccomp listener.
 func (p *pid1) confine() (abi, listener int, err error) {
-	for resource, limit := range p.spec.Rlimits {
-		if err := unix.Setrlimit(resource, &unix.Rlimit{Cur: limit, Max: limit}); err != nil {
-			return 0, 0, fmt.Errorf("set a resource limit: %w", err)
-		}
+	if slices.ContainsFunc(p.streams[:], isFolder) {
+		return 0, 0, errors.New("a standard stream is a folder, which would lead out of the sandbox\nhint: redirect it from a file or /dev/null")
 	}
 	if err := dropPrivileges(); err != nil {
 		return 0, 0, fmt.Errorf("drop capabilities: %w", err)
@@ -118,9 +116,6 @@ func allowPath(ruleset uintptr, path string, access uint64) error {
 // allowStream lets /dev/stdout and its like be opened again, with no more
 // rights than the stream has.
 func allowStream(ruleset uintptr, fd int, handled uint64) error {
-	if isFolder(fd) {
-		return fmt.Errorf("standard stream %d is a folder, which would lead out of the sandbox", fd)
-	}
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 	if err != nil {
 		return err

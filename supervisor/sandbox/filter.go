@@ -52,17 +52,20 @@ func result(action uint32) unix.SockFilter {
 	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
 }
 
+func nativeArch() uint32 {
+	if runtime.GOARCH == "arm64" {
+		return unix.AUDIT_ARCH_AARCH64
+	}
+	return unix.AUDIT_ARCH_X86_64
+}
+
 // compile makes the filter. Its length costs little: the kernel notes which
 // calls are always allowed and does not run it for them.
 func compile(refused []refusal, traps []Match) []unix.SockFilter {
-	arch := uint32(unix.AUDIT_ARCH_X86_64)
-	if runtime.GOARCH == "arm64" {
-		arch = unix.AUDIT_ARCH_AARCH64
-	}
 	const unknown = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	program := []unix.SockFilter{
 		// Other ABIs number their calls differently. x32 shares the arch, and sets a high bit.
-		load(offsetArch), jump(unix.BPF_JEQ, arch, 1, 0), result(unix.SECCOMP_RET_KILL_PROCESS),
+		load(offsetArch), jump(unix.BPF_JEQ, nativeArch(), 1, 0), result(unix.SECCOMP_RET_KILL_PROCESS),
 		load(offsetCall), jump(unix.BPF_JGT, lastKnownCall, 0, 1), result(unknown),
 	}
 	for _, r := range refused {

@@ -162,11 +162,14 @@ func (p *pid1) planHost() *plan {
 		mounts.bindHost(path, writable)
 	}
 	for _, path := range Private(p.spec.Layout) {
-		mode := "mode=700"
+		options := []string{"mode=700"}
 		if slices.Contains(alwaysPrivate, path) {
-			mode = "mode=1777"
+			options[0] = "mode=1777"
 		}
-		mounts.fresh(path, "tmpfs", writable, mode)
+		if p.spec.ScratchSize > 0 {
+			options = append(options, fmt.Sprint("size=", p.spec.ScratchSize))
+		}
+		mounts.fresh(path, "tmpfs", writable, options...)
 	}
 	return mounts
 }

@@ -32,7 +32,8 @@ type Spec struct {
 	Traps []Match
 	// NestedNamespaces lets the command make user namespaces of its own.
 	NestedNamespaces bool
-	Rlimits          map[int]uint64
+	// ScratchSize, if not 0, bounds each private folder, in bytes.
+	ScratchSize int64
 
 	// Terminal, if set, gives the command a PTY in place of belay's streams.
 	Terminal *Size

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"belay/supervisor"
+)
+
+// runFlags are the flags of every command that starts a run.
+type runFlags struct {
+	supervisor.Options
+	headless bool
+	panel    string
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Workspace, "workspace", ".", "the project's `folder`")
+	flags.StringVar(&f.PolicyFile, "policy", "", "the policy `file` to use")
+	flags.StringVar(&f.Profile, "profile", "", "the built-in profile's `name`: default, strict, readonly, isolated or observe")
+	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
+	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
+	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt, confirm or math; deny asks nothing")
+	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask")
+	flags.StringVar(&f.panel, "panel", "on", "the feed beside the agent: `on|off`")
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:     "run [flags] -- CMD [ARG...]",
+		Short:   "Run any command in the sandbox",
+		Example: "  belay run -- bash\n  belay run --profile strict -- claude\n  belay run --headless --events events.jsonl -- make test",
+		RunE:    func(_ *cobra.Command, argv []string) error { return flags.run(argv) },
+	}
+	flags.register(cmd.Flags())
+	cmd.Flags().SetInterspersed(false)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return failed(fmt.Errorf("%w\nhint: `belay run --help` lists the flags; the command's own go after --", err))
+	})
+	return cmd
+}
+
+// failed gives an error the status that tells it from the command's own.
+func failed(err error) error {
+	if unstartable, ok := errors.AsType[*supervisor.CommandError](err); ok {
+		return exitError{status: unstartable.Status, err: err}
+	}
+	return exitError{status: supervisor.StatusFailed, err: err}
+}
+
+func onTerminal() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+}
+
+// run runs a command to its end, on the screen if there is a terminal.
+func (f runFlags) run(argv []string) error {
+	if len(argv) == 0 {
+		return failed(errors.New("no command to run\nhint: name one after --, as in `belay run -- bash`"))
+	}
+	if f.panel != "on" && f.panel != "off" {
+		return failed(fmt.Errorf("unknown panel %q\nhint: use --panel on or --panel off", f.panel))
+	}
+	f.Argv = argv
+	run, err := supervisor.Start(f.Options)
+	if err != nil {
+		return failed(err)
+	}
+	supervisor.Headless(run, os.Stderr)
+	if err := run.Close(); err != nil {
+		return failed(err)
+	}
+	return exitError{status: run.Status()}
+}

@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"testing"
+
+	"belay/policy"
+)
+
+func wantLimitHit(t *testing.T, p *project, text string) {
+	t.Helper()
+	if e := eventOf(t, p, "limit", text); e.Decision != policy.Deny {
+		t.Errorf("%+v", e)
+	}
+}
+
+func TestMemoryLimit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	limit := withPolicy(p, "limits: {memory: 64MiB}\n")
+	p.Run("probe allocate 16", limit).Want(0).Says("ok", "limits")
+	run := p.Start("run", limit, "--", "sh", "-c", "probe allocate 128; echo status $?")
+	run.See("status 137")
+	run.Wait().Want(0)
+	wantLimitHit(t, p, "memory limit of 64MB")
+}
+
+func TestProcessLimit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	const script = "(for i in $(seq 30); do sleep 100 & done 2>/dev/null; echo all started); echo tried; read line"
+	p.Run(script).Says("all started")
+	run := p.Start("run", withPolicy(p, "limits: {processes: 10}\n"), "--", "sh", "-c", script)
+	run.See("tried")
+	run.See("limit of 10 processes")
+	run.Wait().Omits("all started")
+}
+
+func TestCPULimit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	run := p.Start("run", withPolicy(p, "limits: {cpu: 0.02}\n"), "--", "probe", "spin", "60s")
+	run.See("CPU limit of 0.02 cores is slowing")
+}
+
+func TestTimeouts(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Run("sh -c 'sleep 101 | cat'; echo went on", withPolicy(p, "limits: {command_timeout: 1s}\n")).Want(0).Says("went on")
+	wantLimitHit(t, p, "`sleep 101 | cat` was killed")
+	p.Run("sleep 102; echo went on", withPolicy(p, "limits: {run_timeout: 500ms}\n")).Want(128 + 15).Omits("went on")
+	wantLimitHit(t, p, "run reached its time-out")
+}
+
+// The tests' namespaces have no bus to ask for a cgroup.
+func TestALimitThatCannotBeHeldIsAnError(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Run("echo started", withPolicy(p, "limits: {disk_write: 1MiB}\n")).Want(125).Says("cannot be held", "hint:").Omits("started")
+}

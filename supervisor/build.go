@@ -1,0 +1,139 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"belay/policy"
+	"belay/settings"
+	"belay/supervisor/event"
+	"belay/supervisor/gate"
+	"belay/supervisor/sandbox"
+	"belay/supervisor/workfs"
+)
+
+func (r *Run) launch() (err error) {
+	if r.box, err = sandbox.Launch(r.options.Terminal == nil); err != nil {
+		return err
+	}
+	r.procs = processTable{box: r.box, byThread: map[int]*process{}, pruneAt: pruneEvery}
+	r.onClose(r.box.Close)
+	return nil
+}
+
+// build lays out the sandbox, and serves its file system.
+func (r *Run) build() error {
+	rules := r.policy.Load()
+	spec := sandbox.Spec{
+		Layout:           r.layout(),
+		Files:            resolverFiles(),
+		Links:            map[string]string{},
+		FUSEOptions:      workfs.MountOptions(sandbox.FUSEDevice, os.Geteuid(), os.Getegid()),
+		Traps:            gate.Traps(),
+		NestedNamespaces: rules.Options().NestedNamespaces,
+		ScratchSize:      int64(r.limiter.Memory),
+		Terminal:         r.options.Terminal,
+		Program:          r.program,
+		Argv:             r.options.Argv,
+		Dir:              r.startDir(),
+	}
+	spec.Env = r.environment(spec.Dir)
+	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
+	if home := os.Getenv("HOME"); home != r.place.Home {
+		spec.Links[home] = r.place.Home
+	}
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); strings.HasPrefix(dir, "/run/") {
+		spec.Layout.Private = append(spec.Layout.Private, dir)
+	}
+	err := r.box.Build(spec, func(fd int) (err error) {
+		layout := spec.Layout
+		pinned := slices.Concat(layout.Served, layout.Direct, layout.Private, layout.System, layout.Masked)
+		for path := range spec.Files {
+			pinned = append(pinned, path)
+		}
+		r.files, err = workfs.Serve(fd, workfs.Config{
+			Decide: r.decideFile, Apply: r.apply, Hidden: r.loading.Hidden, Pinned: pinned,
+			Staged: func(path string) bool { return r.policy.Load().Staged(path) },
+			Touch:  r.box.Touch,
+			Notice: func(text string) { r.notice(event.KindRun, "files", text) },
+		})
+		if err == nil {
+			r.onClose(func() error { r.box.Kill(); return r.files.Close() })
+		}
+		return err
+	})
+	if r.box.Terminal != nil {
+		r.onClose(r.box.Terminal.Close)
+	}
+	return err
+}
+
+// decideFile lets PID 1 open the folder that the command starts in, and judges all else.
+func (r *Run) decideFile(ctx context.Context, request policy.Request) policy.Verdict {
+	if request.PID == 1 && request.Op == policy.OpList {
+		return policy.Verdict{Decision: policy.Allow}
+	}
+	return r.Decide(ctx, request)
+}
+
+// layout is the policy's, fitted to what exists on this machine.
+func (r *Run) layout() policy.Layout {
+	layout := r.policy.Load().Layout()
+	missing := func(path string) bool { _, err := os.Lstat(path); return err != nil }
+	// A mount point on a served tree must exist in the real one.
+	unusable := func(dir string) bool { return os.MkdirAll(dir, 0o700) != nil }
+	layout.Served = slices.DeleteFunc(slices.Clone(layout.Served), missing)
+	layout.Direct = slices.DeleteFunc(slices.Clone(layout.Direct), unusable)
+	layout.Private = slices.DeleteFunc(slices.Clone(layout.Private), func(dir string) bool {
+		return withinAny(dir, layout.Served) && unusable(dir)
+	})
+	layout.Masked = slices.Clone(layout.Masked)
+	for _, dir := range r.loading.Hidden {
+		if withinAny(dir, slices.Concat(layout.System, layout.Direct)) && !unusable(dir) {
+			layout.Masked = append(layout.Masked, dir)
+		}
+	}
+	return layout
+}
+
+// startDir is the current folder if that is in the workspace, else the workspace.
+func (r *Run) startDir() string {
+	if dir, err := os.Getwd(); err == nil && sandbox.Within(settings.RealPath(dir), r.info.Workspace) {
+		return settings.RealPath(dir)
+	}
+	return r.info.Workspace
+}
+
+// resolverFiles send every name but the machine's own to the gateway's resolver.
+func resolverFiles() map[string]sandbox.File {
+	hostname, _ := os.Hostname()
+	return map[string]sandbox.File{
+		"/etc/resolv.conf":   {Mode: 0o644, Content: "nameserver 127.0.0.1\n"},
+		"/etc/hosts":         {Mode: 0o644, Content: fmt.Sprintf("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 %s\n", hostname)},
+		"/etc/nsswitch.conf": {Mode: 0o644, Content: "passwd: files\ngroup: files\nhosts: files dns\n"},
+	}
+}
+
+func (r *Run) openGate() error {
+	g, err := gate.Serve(r.box, gate.Handlers{
+		Exec: r.exec, Signal: r.signal, ConnectUnix: r.connectUnix, Refused: r.refused,
+		Connect: r.connect, Send: r.send, Listen: r.listen,
+	})
+	if err == nil {
+		r.onClose(g.Close)
+	}
+	return err
+}
+
+// refused records a change that a read-only mount is about to refuse.
+func (r *Run) refused(ctx context.Context, request policy.Request) {
+	verdict := r.policy.Load().Judge(request, r.facts)
+	if verdict.Decision != policy.Deny {
+		verdict = policy.Verdict{Decision: policy.Deny, Rule: "read-only", Reason: "this folder is read-only in the sandbox"}
+	}
+	verdict.Fixed = true
+	r.settle(ctx, request, verdict)
+}

@@ -1,0 +1,165 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"belay/approval"
+	"belay/policy"
+	"belay/supervisor/event"
+)
+
+// maxTarget bounds an event's target. A prompt always has the whole of it.
+const maxTarget = 8 << 10
+
+// Decide is the run's policy.Decide: policy, then grants, then a person, then the event.
+func (r *Run) Decide(ctx context.Context, request policy.Request) policy.Verdict {
+	verdict := r.policy.Load().Judge(request, r.facts)
+	// These two come by the thousand, and a plain allow of one is no news.
+	if verdict.Decision == policy.Allow && (request.Kind == policy.KindFile || request.Kind == policy.KindSignal && verdict.Redirect == "") {
+		return verdict
+	}
+	verdict, _ = r.settle(ctx, request, verdict)
+	return verdict
+}
+
+// settle turns a verdict into an outcome and records it.
+func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy.Verdict) (policy.Verdict, event.Event) {
+	var how string
+	if !verdict.Permits() {
+		verdict.Factor = r.factor(request.Kind, verdict.Factor)
+		how = r.appeal(ctx, request, &verdict)
+	}
+	target := request.Target()
+	e := event.Event{
+		Kind: request.Kind, Op: request.Op, Target: event.Shorten(target, maxTarget), PID: request.PID, Dir: request.Command.Dir,
+		Decision: verdict.Decision, Rule: verdict.Rule, Source: verdict.Source, Category: verdict.Category,
+		Reason: verdict.Reason, Instead: verdict.Instead, Detail: verdict.Detail,
+		Approval: how, Factor: verdict.Factor, Fixed: verdict.Fixed || len(target) > maxTarget,
+		Quiet: verdict.Quiet || request.Kind == policy.KindCommand && verdict.Decision == policy.Allow && verdict.Category == "" && how == "",
+	}
+	r.Emit(e)
+	return verdict, e
+}
+
+// factor is the proof that it takes: the rule's or the kind's, and at least the run's floor.
+func (r *Run) factor(kind policy.Kind, named policy.Factor) policy.Factor {
+	switch {
+	case named != "":
+	case kind == policy.KindCommand:
+		named = policy.FactorMath
+	default:
+		named = policy.FactorConfirm
+	}
+	if floor := policy.Factor(r.options.Approval); floor.Strength() > named.Strength() {
+		return floor
+	}
+	return named
+}
+
+// hasApprover reports whether there is a person to ask.
+func (r *Run) hasApprover() bool {
+	return r.options.Terminal != nil && r.options.Approval != ApprovalDeny
+}
+
+// canAsk reports whether a person could approve the verdict.
+func (r *Run) canAsk(v policy.Verdict) bool { return r.hasApprover() && approval.CanProve(v.Factor) }
+
+// appeal looks for a grant or a person to let an ask or a denial through. It
+// sets the outcome, and returns how that came about.
+func (r *Run) appeal(ctx context.Context, request policy.Request, verdict *policy.Verdict) string {
+	asks := verdict.Decision == policy.Ask
+	verdict.Decision = policy.Deny
+	if verdict.Fixed {
+		return ""
+	}
+	grant := approval.GrantFor(request, *verdict)
+	if scope, ok := r.granted(request, grant); ok {
+		verdict.Decision = policy.Allow
+		return "granted for this " + scope
+	}
+	switch {
+	case !asks:
+		return ""
+	case !r.hasApprover():
+		return "needs approval, and nobody can be asked"
+	case !r.canAsk(*verdict):
+		return fmt.Sprintf("needs approval by %s, which is not enrolled", verdict.Factor)
+	}
+	outcome := r.ask(ctx, request, *verdict, grant)
+	if outcome.Message != "" {
+		verdict.Instead = "the user says: " + outcome.Message
+	}
+	if outcome.Ending != approval.Approved {
+		return string(outcome.Ending)
+	}
+	verdict.Decision = policy.Allow
+	r.approved(request, grant)
+	return string(outcome.Ending)
+}
+
+func (r *Run) granted(request policy.Request, grant approval.Grant) (scope string, ok bool) {
+	if held, ok := r.grants.Covers(grant); ok {
+		return string(held), true
+	}
+	r.procs.with(request.PID, func(p *process) { ok = p.job != nil && p.job.allowed[grant] })
+	return "command", ok
+}
+
+// approved lets the rest of a command go on with what was approved for it: one
+// install opens a hundred connections. Each exec is an act of its own.
+func (r *Run) approved(request policy.Request, grant approval.Grant) {
+	r.procs.with(request.PID, func(p *process) {
+		if p.job == nil || request.Kind != policy.KindNetwork && request.Kind != policy.KindSocket {
+			return
+		}
+		if p.job.allowed == nil {
+			p.job.allowed = map[approval.Grant]bool{}
+		}
+		p.job.allowed[grant] = true
+	})
+}
+
+// holdLinger is the head start that an approved command gets on an agent whose
+// patience ran out while it was paused.
+const holdLinger = 300 * time.Millisecond
+
+func (r *Run) ask(ctx context.Context, request policy.Request, verdict policy.Verdict, grant approval.Grant) approval.Outcome {
+	question := approval.Question{Request: request, Verdict: verdict, Grant: grant, Dir: request.Command.Dir}
+	var asker *job
+	r.procs.with(request.PID, func(p *process) { question.Chain, asker = p.chain(), p.job })
+	if question.Dir == "" {
+		question.Dir, _ = r.box.Cwd(request.PID)
+	}
+	if asker != nil && r.policy.Load().Options().HoldAgent {
+		release := r.hold(asker)
+		defer func() { time.AfterFunc(holdLinger, release) }()
+	}
+	defer r.stopClock(asker)()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	return r.approvals.Ask(ctx, question)
+}
+
+// GrantFor is the grant that would let a denied event through next time, if one can.
+func (r *Run) GrantFor(e event.Event) (approval.Grant, bool) {
+	ok := e.Decision == policy.Deny && !e.Fixed && !e.IsNotice() && r.canAsk(policy.Verdict{Factor: e.Factor})
+	return approval.Grant{Kind: e.Kind, Op: e.Op, Target: approval.Spell(e.Target), Overrides: e.Rule}, ok
+}
+
+// Grant lets a denied event through from now on. The caller has seen its factor proved.
+func (r *Run) Grant(e event.Event, scope approval.Scope) error {
+	grant, ok := r.GrantFor(e)
+	if !ok {
+		return errors.New("no grant can lift this")
+	}
+	if err := r.grants.Add(grant, scope); err != nil {
+		return err
+	}
+	r.Emit(event.Event{Kind: event.KindPolicy, Op: "grant", Rule: e.Rule, Factor: e.Factor,
+		Target: fmt.Sprintf("allowed for this %s: %s %s", scope, e.Op, e.Target)})
+	return nil
+}

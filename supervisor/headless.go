@@ -1,0 +1,84 @@
+package supervisor
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+
+	"belay/policy"
+	"belay/supervisor/event"
+)
+
+// maxHeadlessLines bounds the denials that a headless run prints; its log has them all.
+const maxHeadlessLines = 50
+
+// Headless follows a run to its end with no screen. It prints each distinct
+// denial and notice once, and passes belay's signals on to the command.
+func Headless(r *Run, stderr io.Writer) {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGWINCH, unix.SIGTSTP, unix.SIGCONT, unix.SIGPIPE)
+	defer signal.Stop(signals)
+	printer := headlessPrinter{out: stderr, said: map[string]bool{}}
+	for {
+		more := printer.catchUp(r.Events())
+		select {
+		case <-more:
+		case <-r.Done():
+			printer.catchUp(r.Events())
+			return
+		case <-r.Suspended():
+			// A command that stops is a job for the user's shell to continue.
+			if hasTerminal() {
+				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
+			}
+			r.Continue()
+		case received := <-signals:
+			if sig, ok := received.(unix.Signal); ok && sig != unix.SIGPIPE {
+				r.forward(sig)
+			}
+		}
+	}
+}
+
+func hasTerminal() bool {
+	tty, err := os.Open("/dev/tty")
+	return err == nil && tty.Close() == nil
+}
+
+func (r *Run) forward(sig unix.Signal) {
+	err := r.box.SignalCommand(sig)
+	// Before the command has started there is nobody to pass it to.
+	if err != nil && (sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP) {
+		r.End()
+	}
+}
+
+type headlessPrinter struct {
+	out  io.Writer
+	seq  uint64
+	said map[string]bool
+}
+
+func (p *headlessPrinter) catchUp(feed *event.Feed) <-chan struct{} {
+	events, more := feed.Since(p.seq)
+	for _, e := range events {
+		p.seq = e.Seq
+		// A denied command has had its line, on its own standard error.
+		if e.Quiet || e.Kind == policy.KindCommand || e.Decision != policy.Deny && !e.IsNotice() {
+			continue
+		}
+		line := e.Sentence()
+		if p.said[line] || len(p.said) > maxHeadlessLines {
+			continue
+		}
+		if p.said[line] = true; len(p.said) > maxHeadlessLines {
+			line = "there are more denials; `belay log` lists them all"
+		}
+		fmt.Fprintln(p.out, "belay:", line)
+	}
+	return more
+}

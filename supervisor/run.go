@@ -1,0 +1,218 @@
+// Package supervisor is one run: it starts the sandbox and routes every request
+// from it through one Decide. Start with Start, then Run.Decide.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"belay/approval"
+	"belay/policy"
+	"belay/settings"
+	"belay/supervisor/event"
+	"belay/supervisor/sandbox"
+	"belay/supervisor/workfs"
+)
+
+// StatusFailed is the exit status of a run that belay itself could not carry out.
+const StatusFailed = 125
+
+// ApprovalDeny is the approval mode in which nobody is asked.
+const ApprovalDeny = "deny"
+
+// endPatience is how long End lets the command take after each signal.
+const endPatience = 1500 * time.Millisecond
+
+// Size is a terminal's size in cells.
+type Size = sandbox.Size
+
+// Options say what to run and how.
+type Options struct {
+	Argv      []string
+	Workspace string
+	// PolicyFile and Profile choose the policy; Envelope narrows its writes.
+	PolicyFile, Profile string
+	Envelope            []string
+	// KeepEnv names variables to keep that the policy would drop.
+	KeepEnv    []string
+	EventsFile string
+	// Approval is the least factor for every prompt, or ApprovalDeny.
+	Approval string
+	// Terminal, if set, runs the command in a PTY, with a person to ask.
+	// Without it the run is headless, and the command has belay's own streams.
+	Terminal *Size
+}
+
+// Info is what stays the same throughout a run.
+type Info struct {
+	ID   string
+	Argv []string
+	// Agent is the known agent that the command starts, or "".
+	Agent           string
+	Workspace, Home string
+	Profile         string
+	// Tier names the layers in force.
+	Tier string
+	// Dropped names the variables kept out of the environment.
+	Dropped    []string
+	Started    time.Time
+	GrantsFile string
+}
+
+// Run is a command in its sandbox, and all that watches over it.
+type Run struct {
+	options Options
+	info    Info
+	place   settings.Place
+	// program is the command's path, and loading how its policy was loaded.
+	program string
+	loading policy.Options
+	policy  atomic.Pointer[policy.Policy]
+	facts   *facts
+
+	grants    *approval.Grants
+	approvals *approval.Queue
+	journal   journal
+
+	box   *sandbox.Sandbox
+	files *workfs.FS
+	procs processTable
+	steps steps
+	// agentDeletion counts for the agent itself, as a job does for a command.
+	agentDeletion deletionTally
+	freezer       freezer
+	limiter       limiter
+	clock         clock
+
+	// ctx ends with the last process.
+	ctx       context.Context
+	cancel    context.CancelFunc
+	watchers  sync.WaitGroup
+	suspended chan struct{}
+	done      chan struct{}
+	status    int
+	failure   atomic.Pointer[error]
+	closers   []func() error
+}
+
+// Start builds the sandbox and starts the command in it. If it fails, the
+// command has not started and nothing is left behind.
+func Start(options Options) (*Run, error) {
+	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	for _, stage := range []func() error{
+		r.checkOptions, r.loadPolicy, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
+		r.launch, r.openStore, r.build, r.record, r.openGate,
+	} {
+		if err := stage(); err != nil {
+			r.cancel()
+			return nil, errors.Join(err, r.unwind())
+		}
+	}
+	if err := r.box.Exec(); err != nil {
+		r.fail(err)
+	}
+	r.watchers.Go(r.watchStops)
+	r.watchers.Go(r.watchLimits)
+	go r.wait()
+	return r, nil
+}
+
+func (r *Run) wait() {
+	status, err := r.box.Wait()
+	if err != nil {
+		status = 128 + int(unix.SIGKILL)
+		r.notice(event.KindRun, "killed", err.Error())
+	}
+	if r.failure.Load() != nil {
+		status = StatusFailed
+	}
+	r.status = status
+	r.cancel()
+	r.watchers.Wait()
+	r.Emit(event.Event{Kind: event.KindRun, Op: "exit", Target: fmt.Sprint("status ", status), Decision: policy.Allow, Quiet: true})
+	close(r.done)
+}
+
+// fail ends a run that belay can no longer answer for.
+func (r *Run) fail(err error) {
+	r.failure.CompareAndSwap(nil, &err)
+	r.box.Kill()
+}
+
+// onClose adds to what Close undoes, last first.
+func (r *Run) onClose(closer func() error) { r.closers = append(r.closers, closer) }
+
+func (r *Run) unwind() (err error) {
+	for _, closer := range slices.Backward(r.closers) {
+		err = errors.Join(err, closer())
+	}
+	r.closers = nil
+	return err
+}
+
+// Close kills what still runs and releases all that the run holds. It returns
+// what made belay fail, if anything did.
+func (r *Run) Close() error {
+	r.box.Kill()
+	<-r.done
+	err := r.unwind()
+	if failure := r.failure.Load(); failure != nil {
+		err = errors.Join(*failure, err)
+	}
+	return err
+}
+
+// Info describes the run.
+func (r *Run) Info() Info { return r.info }
+
+// Approvals is the queue of the run's prompts.
+func (r *Run) Approvals() *approval.Queue { return r.approvals }
+
+// Terminal is the master of the command's PTY, or nil in a headless run.
+func (r *Run) Terminal() *os.File { return r.box.Terminal }
+
+// Resize sets the size of the command's PTY.
+func (r *Run) Resize(cols, rows int) error {
+	conn, err := r.box.Terminal.SyscallConn()
+	if err != nil {
+		return err
+	}
+	size := &unix.Winsize{Col: uint16(cols), Row: uint16(rows)}
+	return errors.Join(conn.Control(func(fd uintptr) { err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) }), err)
+}
+
+// Signal sends a signal to the command's process group, if it still runs.
+func (r *Run) Signal(sig unix.Signal) { _ = r.box.SignalCommand(sig) }
+
+// End asks the command to end, and kills the run if it does not.
+func (r *Run) End() {
+	go func() {
+		_ = r.Resume()
+		// An interactive shell ignores SIGTERM, and ends on a hang-up.
+		for _, sig := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGKILL} {
+			r.Signal(sig)
+			r.Continue()
+			select {
+			case <-r.done:
+				return
+			case <-time.After(endPatience):
+			}
+		}
+		r.box.Kill()
+	}()
+}
+
+// Done closes when every process of the run has ended.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// Status is the command's exit status, as a shell gives it, once Done has closed.
+func (r *Run) Status() int { return r.status }

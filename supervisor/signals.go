@@ -1,0 +1,99 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"belay/policy"
+	"belay/supervisor/gate"
+)
+
+// signal judges a signal by the farthest process that it would reach.
+func (r *Run) signal(ctx context.Context, pid int, s gate.Signal) gate.Answer {
+	request := policy.Request{Kind: policy.KindSignal, Op: policy.OpSend, PID: pid, Signal: unix.SignalName(s.Number)}
+	if request.Signal == "" {
+		request.Signal = "SIG" + strconv.Itoa(int(s.Number))
+	}
+	receivers := r.receivers(pid, s.Target)
+	switch {
+	case slices.Contains(receivers, 1):
+		request.Reach, request.Name = policy.ReachSystem, "the sandbox's first process"
+	case len(receivers) > 0:
+		request.Reach, request.Name = r.farthest(pid, receivers)
+	case r.isOutside(s.Target):
+		request.Reach, request.Name = policy.ReachExternal, fmt.Sprintf("process %d, outside the run", s.Target)
+	default:
+		return gate.Answer{Errno: unix.ESRCH}
+	}
+	verdict := r.Decide(ctx, request)
+	if !verdict.Permits() {
+		return gate.Answer{Errno: unix.EPERM}
+	}
+	if verdict.Redirect == "" {
+		return gate.Answer{Continue: true}
+	}
+	for _, receiver := range receivers {
+		if receiver != 1 {
+			_ = r.box.Signal(receiver, unix.SignalNum(verdict.Redirect)) // As with kill(2), some may have gone.
+		}
+	}
+	return gate.Answer{}
+}
+
+// receivers lists the processes that a target of kill(2) stands for.
+func (r *Run) receivers(sender, target int) []int {
+	if target > 0 {
+		if status, err := r.box.Status(target); err == nil {
+			return []int{status.PID}
+		}
+		return nil
+	}
+	group := -target
+	if target == 0 {
+		status, _ := r.box.Status(sender)
+		group = status.Group
+	}
+	var pids []int
+	for _, status := range r.box.Processes() {
+		if target == -1 && status.PID != sender || target != -1 && status.Group == group {
+			pids = append(pids, status.PID)
+		}
+	}
+	return pids
+}
+
+func (r *Run) farthest(sender int, receivers []int) (policy.Reach, string) {
+	reaches := []policy.Reach{policy.ReachSelf, policy.ReachChildren, policy.ReachDescendants, policy.ReachRun}
+	const descendant, unrelated = 2, 3
+	farthest, name := 0, "a process"
+	for _, pid := range receivers {
+		r.procs.with(pid, func(p *process) {
+			distance := slices.IndexFunc(p.lineage(), func(each *process) bool { return each.pid == sender })
+			if distance = min(distance, descendant); distance < 0 {
+				distance = unrelated
+			}
+			if distance >= farthest {
+				farthest, name = distance, p.name()
+			}
+		})
+	}
+	if len(receivers) > 1 {
+		name += fmt.Sprintf(" and %d more", len(receivers)-1)
+	}
+	return reaches[farthest], name
+}
+
+// isOutside reports whether a number that means nothing inside, and never has,
+// is that of a process outside. The PID namespace keeps it out of reach whatever
+// the verdict; this is so that the attempt is seen.
+func (r *Run) isOutside(pid int) bool {
+	r.procs.mu.Lock()
+	defer r.procs.mu.Unlock()
+	// Forks that never came to belay's notice have numbers just above the highest known.
+	const unseen = 64
+	return pid > r.procs.highest+unseen && unix.Access("/proc/"+strconv.Itoa(pid), unix.F_OK) == nil
+}

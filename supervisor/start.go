@@ -1,0 +1,115 @@
+package supervisor
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"belay/approval"
+	"belay/policy"
+	"belay/repo"
+	"belay/settings"
+	"belay/supervisor/event"
+	"belay/supervisor/sandbox"
+)
+
+func (r *Run) checkOptions() (err error) {
+	switch r.options.Approval {
+	case "", ApprovalDeny, string(policy.FactorConfirm), string(policy.FactorMath):
+	case string(policy.FactorTOTP), string(policy.FactorWebAuthn), "api":
+		return fmt.Errorf("this belay cannot take approvals by %s\nhint: use --approval confirm, math or deny", r.options.Approval)
+	default:
+		return fmt.Errorf("unknown approval %q\nhint: use --approval confirm, math or deny", r.options.Approval)
+	}
+	if r.place, err = settings.Find(r.options.Workspace); err != nil {
+		return err
+	}
+	now := time.Now()
+	r.info = Info{
+		ID:   now.UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:4]),
+		Argv: r.options.Argv, Agent: policy.AgentOf(filepath.Base(r.options.Argv[0])),
+		Home: r.place.Home, Tier: "full", Started: now,
+	}
+	return nil
+}
+
+// checkWorkspace refuses the folders in which "the workspace is the agent's" would give away everything.
+func checkWorkspace(place settings.Place) error {
+	const hint = "\nhint: change to a project's folder, or name one with --workspace"
+	switch {
+	case sandbox.Within(place.Home, place.Workspace):
+		return fmt.Errorf("will not run in %s: the agent could read and change all of your home folder, and each checkpoint would cover it%s", place.Workspace, hint)
+	case withinAny(place.Workspace, hiddenFolders(place)):
+		return fmt.Errorf("will not run in %s, which is belay's own%s", place.Workspace, hint)
+	case withinAny(place.Workspace, []string{"/proc", "/sys"}) || place.Workspace == "/dev":
+		return fmt.Errorf("will not run in %s, which is the kernel's%s", place.Workspace, hint)
+	default:
+		return nil
+	}
+}
+
+// hiddenFolders are belay's own, which no sandbox may see.
+func hiddenFolders(place settings.Place) []string {
+	hidden := []string{place.Config, place.State}
+	if dir := place.Settings.Checkpoints.Dir; dir != "" {
+		hidden = append(hidden, settings.RealPath(dir))
+	}
+	return hidden
+}
+
+func (r *Run) isHidden(path string) bool { return withinAny(path, r.loading.Hidden) }
+
+// loadPolicy finds the command and loads the policy. Each depends on the other:
+// the policy opens the command's install folder, and may fix PATH.
+func (r *Run) loadPolicy() error {
+	if err := checkWorkspace(r.place); err != nil {
+		return err
+	}
+	if err := r.loadFor(os.Getenv("PATH")); err != nil {
+		return err
+	}
+	if fixed := r.policy.Load().Options().Path; fixed != nil {
+		if err := r.loadFor(strings.Join(fixed, ":")); err != nil {
+			return err
+		}
+	}
+	r.info.Workspace, r.info.Profile = r.place.Workspace, r.policy.Load().Profile()
+	r.facts = &facts{workspace: r.info.Workspace, repo: repo.Open(r.info.Workspace), created: r.created, scratch: r.isScratch}
+	return checkAgentList(r.place.Settings.Agents, r.options.Argv[0], r.program)
+}
+
+func (r *Run) loadFor(searchPath string) (err error) {
+	if r.program, err = FindProgram(r.options.Argv[0], searchPath, r.place.Workspace); err != nil {
+		return err
+	}
+	r.loading = policy.Options{
+		Workspace: r.place.Workspace, Home: r.place.Home, ConfigDir: r.place.Config, StateDir: r.place.State,
+		Profile: r.options.Profile, Agent: r.info.Agent, File: r.options.PolicyFile, Environ: os.Environ(),
+		Readable: installPlaces(r.program, r.place), Hidden: hiddenFolders(r.place), Envelope: r.options.Envelope,
+	}
+	r.loading.CommonDir, _ = repo.CommonDir(r.place.Workspace)
+	loaded, err := policy.Load(r.loading)
+	r.policy.Store(loaded)
+	return err
+}
+
+func (r *Run) announce() error {
+	r.Emit(event.Event{
+		Kind: event.KindRun, Op: "start", Decision: policy.Allow, Quiet: true, Dir: r.info.Workspace,
+		Target: event.Shorten(policy.Command{Argv: r.options.Argv}.String(), maxTarget),
+	})
+	for _, warning := range r.policy.Load().Warnings() {
+		r.notice(event.KindPolicy, "warn", warning)
+	}
+	return nil
+}
+
+func (r *Run) openGrants() (err error) {
+	r.info.GrantsFile = filepath.Join(r.place.Project(r.info.Workspace), "grants.yaml")
+	r.grants, err = approval.OpenGrants(r.info.GrantsFile)
+	r.approvals = approval.NewQueue(r.place.Settings.Approval.Timeout, r.grants)
+	return err
+}
