@@ -14,6 +14,13 @@ prices:
   - {models: ["claude-haiku-5-5*"], input: 0.1, output: 0.5, cache_read: 0.01, cache_write: 0.125}
   - {models: ["claude-haiku-4*"], input: 1, output: 5, cache_read: 0.1, cache_write: 1.25}
 
+  - {models: ["gpt-6.1-sol*"], input: 2, output: 10, cache_read: 0.1, cache_write: 2.5}
+  - {models: ["gpt-6.1-terra*"], input: 1, output: 5, cache_read: 0.05, cache_write: 1.25}
+  - {models: ["gpt-6-sol*"], input: 2, output: 10, cache_read: 0.2, cache_write: 2.5}
+  - {models: ["gpt-6-luna*"], input: 0.1, output: 0.5, cache_read: 0.01, cache_write: 0.125}
+  - {models: ["gpt-5.6-sol*"], input: 5, output: 30, cache_read: 0.5, cache_write: 6.25}
+  - {models: ["gpt-5.6-terra*"], input: 2, output: 12, cache_read: 0.2, cache_write: 2.5}
+  - {models: ["gpt-5.6-luna*"], input: 0.2, output: 1.2, cache_read: 0.02, cache_write: 0.25}
   - {models: ["gpt-5.5", "gpt-5.5-2*"], input: 5, output: 30, cache_read: 0.5}
   - {models: ["gpt-5.4-mini*"], input: 0.75, output: 4.5, cache_read: 0.075}
   - {models: ["gpt-5.4-nano*"], input: 0.2, output: 1.25, cache_read: 0.02}

@@ -24,6 +24,9 @@ type document struct {
 	Commands          []commandSpec   `yaml:"commands" doc:"Rules for programs, judged at each exec."`
 	DangerousCommands dangerousSpec   `yaml:"dangerous_commands" doc:"How the built-in command rules decide."`
 	Network           []networkSpec   `yaml:"network" doc:"Rules for connections, by host and port."`
+	Gateway           gatewaySpec     `yaml:"gateway" doc:"Settings of the way out: private addresses and rate limits."`
+	Models            modelsSpec      `yaml:"models" doc:"Limits and settings of the model proxy."`
+	DLP               dlpSpec         `yaml:"dlp" doc:"What the model proxy keeps out of requests."`
 	Sockets           []socketSpec    `yaml:"sockets" doc:"Rules for the host's unix sockets."`
 	Signals           []signalSpec    `yaml:"signals" doc:"Rules for signals between processes."`
 	MCP               []mcpSpec       `yaml:"mcp" doc:"Rules for MCP tools. They are judged by policy check, and not yet enforced in a run."`

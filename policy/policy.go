@@ -54,6 +54,8 @@ type Policy struct {
 
 	commands  commandRules
 	network   networkRules
+	models    modelRules
+	dlp       DLP
 	sockets   []socketRule
 	signals   []signalRule
 	mcp       []mcpRule
@@ -75,7 +77,7 @@ func Load(o Options) (*Policy, error) {
 	}
 	for _, compile := range []func(*scope) error{
 		p.compileSettings, p.compileEnvelope, p.compileFiles, p.compileLayout, p.compileCommands, p.compileNetwork,
-		p.compileSockets, p.compileSignals, p.compileMCP, p.compileClipboard, p.compileEnvironment,
+		p.compileModels, p.compileDLP, p.compileSockets, p.compileSignals, p.compileMCP, p.compileClipboard, p.compileEnvironment,
 	} {
 		if err := compile(s); err != nil {
 			return nil, err
@@ -114,6 +116,8 @@ func (p *Policy) Judge(r Request, f Facts) Verdict {
 		return p.judgeExec(r.Command, f)
 	case KindNetwork:
 		return p.judgeNetwork(r)
+	case KindModel:
+		return p.judgeModel(r)
 	case KindSocket:
 		return p.judgeSocket(r.Path)
 	case KindSignal:

@@ -10,6 +10,7 @@ commands:
 dangerous_commands: {mode: smart}
 network:
   - {name: registries, hosts: "@registries", decision: allow}
+  - {name: base-url, hosts: "@models", decision: allow}
   - {name: unknown-host, hosts: "*", decision: ask, reason: no rule names this host}
 sockets:
   - name: ssh-agent

@@ -175,6 +175,24 @@ func (p Pattern) Match(t Target) bool {
 	return matchLabels(p.labels, strings.Split(t.Name, "."))
 }
 
+// Covers reports whether the pattern plainly matches all that another does.
+func (p Pattern) Covers(other Pattern) bool {
+	switch {
+	case p.ports.Low > other.ports.Low || p.ports.High < other.ports.High:
+		return false
+	case slices.Equal(p.labels, []string{"*"}):
+		return true
+	case p.prefix.IsValid():
+		return p.prefix.Bits() <= other.prefix.Bits() && p.prefix.Contains(other.prefix.Addr())
+	case p.role != "" || other.labels == nil:
+		return p.role != "" && p.role == other.role
+	case slices.Contains(other.labels, "*") && len(p.labels) > 2 && slices.Contains(p.labels[1:len(p.labels)-1], "*"):
+		return slices.Equal(p.labels, other.labels)
+	default:
+		return matchLabels(p.labels, other.labels)
+	}
+}
+
 // NamesClosed reports whether the pattern names a closed address outright, and
 // so can open it. A role does: the user's own settings name its hosts.
 func (p Pattern) NamesClosed() bool {

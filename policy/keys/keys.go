@@ -120,12 +120,12 @@ func readJSON(data []byte) (t tree, err error) {
 	if json.Unmarshal(data, &t) == nil {
 		return t, nil
 	}
-	err = json.Unmarshal(plainJSON(data), &t)
+	err = json.Unmarshal(PlainJSON(data), &t)
 	return t, err
 }
 
-// plainJSON removes the comments and trailing commas that settings files may have.
-func plainJSON(data []byte) []byte {
+// PlainJSON removes the comments and trailing commas that settings files may have.
+func PlainJSON(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for len(data) > 0 {
 		n := 1

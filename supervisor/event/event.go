@@ -53,4 +53,10 @@ type Event struct {
 	Quiet bool `json:"quiet,omitempty"`
 	// Fixed marks a denial that no grant can lift.
 	Fixed bool `json:"fixed,omitempty"`
+
+	// Field is the place in a model's request where something was found.
+	Field    string    `json:"field,omitempty"`
+	Exchange *Exchange `json:"exchange,omitempty"`
+	// Body is that of the exchange, where the policy asks for it. Only the logs have it.
+	Body string `json:"body,omitempty"`
 }

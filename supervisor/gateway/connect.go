@@ -46,6 +46,11 @@ func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 	if !known {
 		return Answer{Errno: unix.EHOSTUNREACH}
 	}
+	if name == host.Local {
+		if answer := g.connectInside(s, to); answer.Errno != unix.ECONNREFUSED {
+			return answer
+		}
+	}
 	if serve := g.Service(name, to.Port()); serve != nil {
 		conn, err := g.join(s, to.Addr())
 		if err == nil {
@@ -53,10 +58,8 @@ func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 		}
 		return failure(err)
 	}
-	if name == host.Local {
-		if answer, done := g.connectInside(s, to); done {
-			return answer
-		}
+	if name == host.Local && !g.hostAloneListens(to.Port()) {
+		return Answer{Errno: unix.ECONNREFUSED}
 	}
 	return g.connectOut(ctx, s, to.Addr(), g.request(pid, name, to.Port()))
 }
@@ -78,22 +81,21 @@ func (g *Gateway) request(pid int, name string, port uint16) policy.Request {
 	return r
 }
 
-// connectInside gives servers inside the first claim on a local port. It is not
-// done only when the host alone listens there.
-func (g *Gateway) connectInside(s socket, to netip.AddrPort) (answer Answer, done bool) {
+// connectInside gives servers inside the first claim on a local port.
+func (g *Gateway) connectInside(s socket, to netip.AddrPort) Answer {
 	if g.inlets.holds(to) {
-		return Answer{Errno: unix.ECONNREFUSED}, true
+		return Answer{Errno: unix.ECONNREFUSED}
 	}
 	err := s.connect(to, insidePatience)
-	switch {
-	case errors.Is(err, unix.EINPROGRESS) && s.blocking:
-		return Answer{Continue: true}, true
-	case !errors.Is(err, unix.ECONNREFUSED):
-		return failure(err), true
+	if errors.Is(err, unix.EINPROGRESS) && s.blocking {
+		return Answer{Continue: true}
 	}
-	// A refusal also stands when the server inside uses the other address family.
-	hostAlone := !g.servers.publishes(to.Port()) && listensOn(hostProcNet, to.Port()) && !listensOn(g.ProcNet, to.Port())
-	return failure(err), !hostAlone
+	return failure(err)
+}
+
+// hostAloneListens is false too when a server inside has the port in the other address family.
+func (g *Gateway) hostAloneListens(port uint16) bool {
+	return !g.servers.publishes(port) && listensOn(hostProcNet, port) && !listensOn(g.ProcNet, port)
 }
 
 func (g *Gateway) connectOut(ctx context.Context, s socket, family netip.Addr, r policy.Request) Answer {

@@ -18,8 +18,8 @@ const sweepBuckets = 4096
 
 // bucketKey holds the limit's figures, so a reloaded policy that changes them gets a new bucket.
 type bucketKey struct {
-	name, host       string
-	perMinute, burst int
+	name, source, host string
+	perMinute, burst   int
 }
 
 type buckets struct {
@@ -50,7 +50,7 @@ func (b *buckets) take(limits []policy.Rate, to host.Target, now time.Time) (pol
 	}
 	var drawn []*rate.Limiter
 	for _, limit := range limits {
-		key := bucketKey{name: limit.Name, perMinute: limit.PerMinute, burst: limit.Burst}
+		key := bucketKey{name: limit.Name, source: limit.Source, perMinute: limit.PerMinute, burst: limit.Burst}
 		if len(limit.Hosts) > 0 {
 			if !slices.ContainsFunc(limit.Hosts, func(p host.Pattern) bool { return p.Match(to) }) {
 				continue

@@ -1,0 +1,214 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"belay/internal/yamlfile"
+	"belay/policy/keys"
+)
+
+// readSettings returns nothing for a file that cannot be read: the agent will say what is wrong with it.
+func (p *Plan) readSettings(dirVariable, dir, name string) []byte {
+	if set := p.getenv(dirVariable); filepath.IsAbs(set) {
+		dir = set
+	} else {
+		dir = filepath.Join(p.setting.Home, dir)
+	}
+	path := filepath.Join(dir, name)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := yamlfile.Read(path)
+	return data
+}
+
+// adaptClaude outbids a base URL in Claude Code's settings, which would outbid the environment.
+func (p *Plan) adaptClaude() error {
+	var settings struct {
+		Env struct {
+			Base string `json:"ANTHROPIC_BASE_URL"`
+		} `json:"env"`
+	}
+	_ = json.Unmarshal(p.readSettings("CLAUDE_CONFIG_DIR", ".claude", "settings.json"), &settings)
+	if settings.Env.Base == "" {
+		// Claude Code turns tool search off behind a base URL, not knowing that this one passes it on.
+		if p.getenv("ANTHROPIC_BASE_URL") == "" && p.getenv("ENABLE_TOOL_SEARCH") == "" {
+			p.variables["ENABLE_TOOL_SEARCH"] = "true"
+		}
+		return nil
+	}
+	r, err := p.point("anthropic", settings.Env.Base)
+	if err == nil {
+		p.Argv = slices.Insert(p.Argv, 1, fmt.Sprintf(`--settings={"env":{"ANTHROPIC_BASE_URL":%q}}`, r.inside()))
+	}
+	return err
+}
+
+// adaptGemini also takes in the API that a Google login uses.
+func (p *Plan) adaptGemini() error {
+	r, err := p.point("code-assist", cmp.Or(p.getenv("CODE_ASSIST_ENDPOINT"), codeAssistBase))
+	if err == nil {
+		p.variables["CODE_ASSIST_ENDPOINT"] = r.inside()
+	}
+	return err
+}
+
+type codexConfig struct {
+	Base      string `toml:"openai_base_url"`
+	Providers map[string]struct {
+		Base string `toml:"base_url"`
+		Key  string `toml:"env_key"`
+	} `toml:"model_providers"`
+}
+
+// adaptCodex sets each provider's base URL by -c, since Codex reads none from the environment.
+func (p *Plan) adaptCodex() error {
+	var config codexConfig
+	_ = toml.Unmarshal(p.readSettings("CODEX_HOME", ".codex", "config.toml"), &config)
+	at := p.readCodexFlags(&config)
+	var flags []string
+	builtIn, err := p.route("openai"), error(nil)
+	if config.Base != "" {
+		builtIn, err = p.point("openai", config.Base)
+	} else if p.getenv("OPENAI_BASE_URL") == "" {
+		if builtIn.subscription, err = newRoute("openai", chatGPTBase); err == nil {
+			builtIn.subscription.chosen = true
+		}
+	}
+	if err != nil {
+		return err
+	}
+	flags = append(flags, "-c", "openai_base_url="+strconv.Quote(builtIn.inside()))
+	for name, provider := range config.Providers {
+		if provider.Base == "" || !isPlainName(name) {
+			continue
+		}
+		r, err := p.point("codex-"+name, provider.Base)
+		if err != nil {
+			return err
+		}
+		p.addKey(r, provider.Key)
+		flags = append(flags, "-c", "model_providers."+name+".base_url="+strconv.Quote(r.inside()))
+	}
+	p.Argv = slices.Insert(p.Argv, at, flags...)
+	return nil
+}
+
+// readCodexFlags applies the user's own -c flags, and returns the place after
+// the last of them, where a flag of belay's wins.
+func (p *Plan) readCodexFlags(config *codexConfig) (at int) {
+	at = 1
+	for i := 1; i < len(p.Argv) && p.Argv[i] != "--"; i++ {
+		override, ok := strings.CutPrefix(p.Argv[i], "--config=")
+		if (p.Argv[i] == "-c" || p.Argv[i] == "--config") && i+1 < len(p.Argv) {
+			i++
+			override, ok = p.Argv[i], true
+		}
+		if !ok {
+			continue
+		}
+		at = i + 1
+		var one codexConfig
+		if key, value, _ := strings.Cut(override, "="); toml.Unmarshal([]byte(override), &one) != nil {
+			// Codex takes a value that is not TOML for a string.
+			_ = toml.Unmarshal([]byte(key+"="+strconv.Quote(value)), &one)
+		}
+		if config.Base = cmp.Or(one.Base, config.Base); config.Providers == nil {
+			config.Providers = one.Providers
+		}
+		for name, provider := range one.Providers {
+			provider.Base, provider.Key = cmp.Or(provider.Base, config.Providers[name].Base), cmp.Or(provider.Key, config.Providers[name].Key)
+			config.Providers[name] = provider
+		}
+	}
+	return at
+}
+
+func isPlainName(name string) bool {
+	return url.PathEscape(name) == name && !strings.ContainsAny(name, ".=")
+}
+
+type opencodeConfig struct {
+	Provider map[string]struct {
+		Options struct {
+			Base string `json:"baseURL"`
+			Key  string `json:"apiKey"`
+		} `json:"options"`
+	} `json:"provider"`
+}
+
+const opencodeInline = "OPENCODE_CONFIG_CONTENT"
+
+// adaptOpencode sets each provider's base URL in the inline config, which outbids the files.
+func (p *Plan) adaptOpencode() error {
+	bases := map[string]string{}
+	// Its SDKs put the API's version in the base URL.
+	if p.getenv("ANTHROPIC_BASE_URL") == "" {
+		p.variables["ANTHROPIC_BASE_URL"] += "/v1"
+	}
+	if gemini := p.route("gemini"); len(gemini.keys) > 0 {
+		bases["google"] = gemini.inside() + "/v1beta"
+	}
+	for _, text := range [][]byte{
+		p.readSettings("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),
+		p.readSettings("XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc"),
+		[]byte(p.getenv(opencodeInline)),
+	} {
+		var config opencodeConfig
+		_ = json.Unmarshal(keys.PlainJSON(text), &config)
+		for name, provider := range config.Provider {
+			base := provider.Options.Base
+			if variable, ok := opencodeVariable(base); ok {
+				base = p.getenv(variable)
+			}
+			if base == "" || strings.Contains(base, "{") || !isPlainName(name) {
+				continue
+			}
+			routeName := cmp.Or(map[string]string{"anthropic": name, "openai": name, "google": "gemini"}[name], "opencode-"+name)
+			r, err := p.point(routeName, base)
+			if err != nil {
+				return err
+			}
+			if variable, ok := opencodeVariable(provider.Options.Key); ok {
+				p.addKey(r, variable)
+			}
+			bases[name] = r.inside()
+		}
+	}
+	inline := keys.PlainJSON([]byte(p.getenv(opencodeInline)))
+	for name, base := range bases {
+		inline = setMember(inline, []string{"provider", name, "options", "baseURL"}, base)
+		p.variables[opencodeInline] = string(inline)
+	}
+	return nil
+}
+
+func opencodeVariable(text string) (string, bool) {
+	name, ok := strings.CutPrefix(text, "{env:")
+	name, closed := strings.CutSuffix(name, "}")
+	return name, ok && closed
+}
+
+// setMember sets a string deep in an object, and makes the objects on the way.
+func setMember(object json.RawMessage, path []string, value string) json.RawMessage {
+	if len(path) == 0 {
+		return json.RawMessage(strconv.Quote(value))
+	}
+	var members map[string]json.RawMessage
+	if _ = json.Unmarshal(object, &members); members == nil {
+		members = map[string]json.RawMessage{}
+	}
+	members[path[0]] = setMember(members[path[0]], path[1:], value)
+	object, _ = json.Marshal(members)
+	return object
+}
