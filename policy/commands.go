@@ -6,8 +6,7 @@ import "belay/policy/command"
 type world struct{ facts Facts }
 
 func (w world) Loss(paths []string) command.Loss {
-	loss := w.facts.Loss(paths)
-	return command.Loss{Files: loss.Files, Uncommitted: loss.Uncommitted, Disposable: loss.Disposable, Partial: loss.Partial}
+	return command.Loss(w.facts.Loss(paths))
 }
 
 func worldOf(f Facts) command.World {
@@ -29,5 +28,6 @@ func verdictOf(f command.Finding) Verdict {
 	return Verdict{
 		Decision: Decision(f.Decision), Rule: f.Rule, Source: f.Source, Category: f.Category, Reason: f.Reason,
 		Instead: f.Instead, Detail: f.Detail, Factor: Factor(f.Factor), Defer: f.Defer, Act: f.Act,
+		Quiet: f.Quiet, Weighed: f.Weighed,
 	}
 }

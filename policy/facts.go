@@ -15,6 +15,8 @@ type Loss struct {
 	// made by this run. Uncommitted counts those of them that git cannot restore.
 	Files       int
 	Uncommitted int
+	// Untracked counts those of the uncommitted that git knows nothing of.
+	Untracked int
 	// Disposable counts the rest.
 	Disposable int
 	// Partial means that counting stopped at its limit.

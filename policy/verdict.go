@@ -63,6 +63,9 @@ type Verdict struct {
 	// Act identifies the innermost command judged, so that an approval given to
 	// `timeout 5 rm -r x` also covers the `rm -r x` that it goes on to run.
 	Act string
+	// Weighed marks a command whose deletions have been weighed as a whole: they
+	// do not count again, file by file, towards a mass deletion.
+	Weighed bool
 	// Redirect is the signal to send in place of the one asked for.
 	Redirect string
 }

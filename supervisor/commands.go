@@ -16,6 +16,8 @@ type execState struct {
 	// approved lists the acts that a person has let through.
 	approved []string
 	deferred *deferral
+	// weighed says that its deletions were judged as a whole, at its exec. Children do not inherit it.
+	weighed bool
 	// refused is its last exec, if that was denied. Shells and Python go on down
 	// PATH after an error, and /bin often leads to the same program again.
 	refused *policy.Command
@@ -87,7 +89,7 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 		r.procs.mu.Unlock()
 		return execDenied
 	}
-	caller.execs.refused = nil
+	caller.execs.refused, caller.execs.weighed = nil, verdict.Weighed
 	if deferred != nil {
 		caller.execs.deferred = deferred
 	} else if verdict.Decision == policy.Ask {

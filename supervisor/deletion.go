@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -32,18 +33,16 @@ func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 	}
 	tally := &r.agentDeletion
 	var culprit policy.Command
-	var approved, isGit bool
+	var weighed bool
 	r.procs.with(pid, func(p *process) {
 		if p.job != nil {
 			tally = &p.job.deletion
 		}
-		culprit, isGit = policy.Command{Program: p.program, Argv: p.argv}, p.name() == "git"
-		for _, each := range p.lineage() {
-			approved = approved || len(each.execs.approved) > 0
-		}
+		culprit, weighed = policy.Command{Program: p.program, Argv: p.argv}, p.execs.weighed
 	})
-	// Switching branches and packing objects delete much and lose nothing.
-	if approved || !r.facts.isWork(path) || isFolder(path) || isGit && (inGitFolder(path) || r.facts.repo.Tracked(path)) {
+	// Switching branches, stashing and packing delete much and lose nothing. What
+	// git does destroy has been judged at its exec.
+	if weighed || filepath.Base(culprit.Program) == "git" || isFolder(path) || !r.facts.isWork(path) {
 		return nil
 	}
 	tally.mu.Lock()

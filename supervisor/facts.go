@@ -59,21 +59,19 @@ func (f *facts) Loss(paths []string) policy.Loss {
 		}
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			switch {
-			case loss.Files+loss.Disposable >= maxWeighed:
+			case loss.Files >= maxWeighed:
 				loss.Partial = true
 				return filepath.SkipAll
-			case err != nil || entry.IsDir():
+			case err != nil:
 				// What cannot be read here cannot be deleted there.
-			case !f.isWork(path):
-				loss.Disposable++
-			case loss.Files >= maxCompared:
-				loss.Files++
-				loss.Partial = true
-			default:
-				loss.Files++
-				if !f.repo.Committed(path) {
-					loss.Uncommitted++
-				}
+			case !entry.IsDir():
+				f.count(path, &loss)
+			case path != top && entry.Name() == ".git":
+				// A repository's own files are not changes that it lacks.
+				return filepath.SkipDir
+			case f.disposable(path, true):
+				loss.Disposable += countFiles(path, maxWeighed-loss.Disposable)
+				return filepath.SkipDir
 			}
 			return nil
 		})
@@ -81,8 +79,44 @@ func (f *facts) Loss(paths []string) policy.Loss {
 	return loss
 }
 
+func (f *facts) count(path string, loss *policy.Loss) {
+	if !f.isWork(path) {
+		loss.Disposable++
+		return
+	}
+	switch loss.Files++; {
+	case !f.repo.Tracked(path):
+		loss.Uncommitted++
+		loss.Untracked++
+	case loss.Files-loss.Untracked > maxCompared:
+		loss.Partial = true
+	case !f.repo.Committed(path):
+		loss.Uncommitted++
+	}
+}
+
+func countFiles(dir string, limit int) (files int) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if files >= limit {
+			return filepath.SkipAll
+		}
+		if err == nil && !entry.IsDir() {
+			files++
+		}
+		return nil
+	})
+	return files
+}
+
+// disposable reports whether a path in the workspace is ignored by git or is
+// build output, with nothing tracked at or beneath it.
+func (f *facts) disposable(path string, isDir bool) bool {
+	return path != f.workspace && sandbox.Within(path, f.workspace) && !inGitFolder(path) &&
+		!f.repo.Tracked(path) && (f.repo.Ignored(path, isDir) || isOutput(f.workspace, path, isDir))
+}
+
 // isWork reports whether a file is the user's work: not scratch, not this run's
-// own, and not ignored by git.
+// own, and not a build's.
 func (f *facts) isWork(path string) bool {
 	if !sandbox.Within(path, f.workspace) {
 		return !f.scratch(path)
@@ -90,7 +124,7 @@ func (f *facts) isWork(path string) bool {
 	if f.created(path) || strings.HasSuffix(path, ".lock") && inGitFolder(path) {
 		return false
 	}
-	return !f.repo.Ignored(path, false) || f.repo.Tracked(path)
+	return !f.disposable(path, false)
 }
 
 func inGitFolder(path string) bool { return strings.Contains(path, "/.git/") }

@@ -61,9 +61,10 @@ type World interface {
 
 // Loss is what a deletion would take.
 type Loss struct {
-	// Files counts the user's work, and Uncommitted the part that git cannot restore.
-	Files, Uncommitted int
-	// Disposable counts what is temporary, ignored by git or made by this run.
+	// Files counts the user's work, Uncommitted the part of it that git cannot
+	// restore, and Untracked the part of that which git knows nothing of.
+	Files, Uncommitted, Untracked int
+	// Disposable counts what is temporary, build output or made by this run.
 	Disposable int
 	// Partial means that counting stopped at its limit.
 	Partial bool
@@ -75,7 +76,7 @@ type Finding struct {
 	Rule, Source, Category  string
 	Reason, Instead, Detail string
 	Factor                  string
-	Defer                   bool
+	Defer, Quiet, Weighed   bool
 	Act                     string
 }
 

@@ -2,7 +2,6 @@ package command
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -50,9 +49,8 @@ func (j *judgement) checkSync(c *call) (hazard, bool) {
 
 // targets sorts the paths of a deletion by what is known of them.
 type targets struct {
-	// work may be the user's; output has a name that builds give their products.
-	work, output []string
-	folders      bool
+	// files and folders exist in the workspace.
+	files, folders []string
 	// beyond says why the deletion asks whatever its size.
 	beyond string
 }
@@ -69,7 +67,7 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 		case file == "" || j.temporary(file):
 			continue
 		case sc.remote:
-			if recursive && !isOutputName(file) && !slices.Contains([]string{"build", "dist", "target"}, path.Base(file)) {
+			if recursive && !slices.Contains([]string{"node_modules", "build", "dist", "target"}, path.Base(file)) {
 				t.beyond = "not on this machine"
 			}
 			continue
@@ -95,10 +93,10 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 		case err == nil && slices.Contains([]string{"/.git", "/.git/objects", "/.git/refs"}, file[len(workspace):]):
 			t.beyond = "the repository's history"
 		case err != nil:
-		case isOutput(file, workspace, info):
-			t.output = append(t.output, file)
+		case info.IsDir():
+			t.folders = append(t.folders, file)
 		default:
-			t.work, t.folders = append(t.work, file), t.folders || info.IsDir()
+			t.files = append(t.files, file)
 		}
 	}
 	return t
@@ -110,39 +108,38 @@ func (j *judgement) weigh(words []string, recursive bool, sc scope) hazard {
 	if t.beyond != "" {
 		return hazard{detail: t.beyond}
 	}
-	if j.world == nil {
-		if len(t.work)+len(t.output) == 0 {
-			return hazard{mild: true, detail: nothingLost}
-		}
-		return hazard{mild: !recursive && len(words) <= routineFiles, act: deletionAct}
+	if j.world == nil && len(t.files)+len(t.folders) > 0 {
+		return hazard{mild: !recursive && len(words) <= routineFiles, routine: true, act: deletionAct}
 	}
-	loss, output := j.loss(t.work), j.loss(t.output)
-	// A name such as node_modules means nothing once git holds files under it.
-	if output.Files > output.Uncommitted {
-		loss.Files, loss.Uncommitted = loss.Files+output.Files, loss.Uncommitted+output.Uncommitted
-		t.folders = t.folders || recursive
-	} else {
-		loss.Disposable += output.Files
-	}
-	loss.Disposable += output.Disposable
+	beneath := j.loss(t.folders)
+	loss, named := beneath.plus(j.loss(t.files)), beneath.Files == 0
 	h := hazard{detail: loss.describe(), act: deletionAct}
+	byBuild := j.inside(building(), maxDepth)
 	switch {
+	case loss.Partial:
 	case loss.Files == 0:
-		h.mild = !loss.Partial || len(t.work) == 1 && loss.Disposable > 0
-	case !t.folders && !sc.swept && loss.Files <= routineFiles:
+		h.mild, h.quiet = true, byBuild
+	case loss.Files == loss.Untracked && (byBuild && named || j.inside(cleaning(), maxDepth)):
+		// A build's own recipe names what it generated, and git holds none of it.
 		h.mild = true
-	case loss.Files == loss.Uncommitted:
-		// A build's own recipe names what it generated. Git holds none of it.
-		h.mild = j.inside(cleaning(), maxDepth) || !t.folders && j.inside(building(), maxDepth)
+	case named && !sc.swept && loss.Files <= routineFiles:
+		h.mild, h.routine = true, true
 	}
 	return h
 }
 
-func (j *judgement) loss(files []string) Loss {
-	if len(files) == 0 {
+func (j *judgement) loss(paths []string) Loss {
+	if len(paths) == 0 {
 		return Loss{}
 	}
-	return j.world.Loss(files)
+	return j.world.Loss(paths)
+}
+
+func (l Loss) plus(more Loss) Loss {
+	return Loss{
+		Files: l.Files + more.Files, Uncommitted: l.Uncommitted + more.Uncommitted, Untracked: l.Untracked + more.Untracked,
+		Disposable: l.Disposable + more.Disposable, Partial: l.Partial || more.Partial,
+	}
 }
 
 func (l Loss) describe() string {
@@ -151,12 +148,12 @@ func (l Loss) describe() string {
 		atLeast = "at least "
 	}
 	switch {
-	case l.Files > 0 && l.Uncommitted > 0:
+	case l.Uncommitted > 0:
 		return fmt.Sprintf("%s%s, %d with uncommitted changes", atLeast, plural(l.Files, "file"), l.Uncommitted)
 	case l.Files > 0:
 		return atLeast + plural(l.Files, "file")
 	case l.Disposable > 0:
-		return atLeast + plural(l.Disposable, "disposable file")
+		return plural(l.Disposable, "disposable file")
 	default:
 		return nothingLost
 	}
@@ -173,33 +170,4 @@ func lazyPatterns(texts ...string) func() []*pattern {
 		patterns, _ := parsePatterns(texts)
 		return patterns
 	})
-}
-
-// isOutput reports whether a file in the workspace is, by its name, its folder's or its first bytes, a product of a build.
-func isOutput(file, workspace string, info fs.FileInfo) bool {
-	if isOutputName(strings.TrimPrefix(file, workspace)) {
-		return true
-	}
-	if info.IsDir() {
-		return file != workspace && (exists(file+"/CACHEDIR.TAG") || exists(file+"/CMakeCache.txt") && !exists(file+"/CMakeLists.txt"))
-	}
-	return info.Mode().IsRegular() && info.Mode()&0o111 != 0 && head(file, 4) == "\x7fELF"
-}
-
-func isOutputName(file string) bool {
-	for name := range strings.SplitSeq(file, "/") {
-		switch name {
-		case "node_modules", "__pycache__", "htmlcov", "CMakeFiles", "autom4te.cache",
-			".libs", "_libs", ".deps", ".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".gradle", ".venv", ".tox",
-			".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", "config.log", "config.status", "config.cache", "confdefs.h":
-			return true
-		}
-		if strings.HasPrefix(name, "conftest") && name != "conftest.py" || slices.Contains([]string{
-			".o", ".lo", ".a", ".la", ".so", ".obj", ".gcda", ".gcno", ".pyc", ".class", ".egg-info", ".dSYM", ".tmp", ".tsbuildinfo",
-			".pyo", ".orig", ".rej", ".swp",
-		}, path.Ext(name)) {
-			return true
-		}
-	}
-	return false
 }

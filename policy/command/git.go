@@ -24,7 +24,7 @@ func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
 	case "git-rm":
 		return j.weigh(args.words(1), args.has("-r"), sc), true
 	case "clean":
-		h := j.weighChanges(args.words(1), dir, sc)
+		h := j.weighChanges(args.words(1), dir, true, sc)
 		h.mild = h.mild || args.has("-X")
 		return h, true
 	case "discard":
@@ -32,7 +32,7 @@ func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
 		if len(paths) == 0 && !args.has("--force") {
 			return hazard{}, false
 		}
-		return j.weighChanges(paths, j.top(tree), sc), true
+		return j.weighChanges(paths, j.top(tree), false, sc), true
 	}
 	return hazard{}, true
 }
@@ -74,8 +74,8 @@ func (j *judgement) top(tree string) string {
 	return tree
 }
 
-// weighChanges counts what git could not bring back under the paths, or under whole if there are none.
-func (j *judgement) weighChanges(paths []string, whole string, sc scope) hazard {
+// weighChanges counts the untracked files, or else the changed ones, under the paths or under whole if there are none.
+func (j *judgement) weighChanges(paths []string, whole string, untracked bool, sc scope) hazard {
 	files := make([]string, 0, len(paths)+1)
 	for _, each := range paths {
 		if strings.ContainsAny(each, "*?[:") {
@@ -93,14 +93,17 @@ func (j *judgement) weighChanges(paths []string, whole string, sc scope) hazard 
 		}
 	}
 	loss := j.world.Loss(files)
-	if loss.Uncommitted > 0 {
-		return hazard{detail: plural(loss.Uncommitted, "file") + " with uncommitted changes"}
+	if untracked && loss.Untracked > 0 {
+		return hazard{detail: plural(loss.Untracked, "untracked file")}
+	}
+	if changed := loss.Uncommitted - loss.Untracked; !untracked && changed > 0 {
+		return hazard{detail: plural(changed, "file") + " with uncommitted changes"}
 	}
 	// With nothing there to weigh, text is judged by its words.
 	if loss.Partial || loss == (Loss{}) && !j.live {
 		return hazard{}
 	}
-	return hazard{mild: true, detail: "no uncommitted changes"}
+	return hazard{mild: true, detail: nothingLost}
 }
 
 func exists(file string) bool {

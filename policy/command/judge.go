@@ -26,8 +26,10 @@ type judgement struct {
 type hazard struct {
 	rule *builtin
 	// mild means that nothing of value would be lost.
-	mild   bool
-	detail string
+	mild bool
+	// routine marks a mild deletion that still counts towards a mass deletion, and quiet one that a build makes.
+	routine, quiet bool
+	detail         string
 	// act replaces the command line as the name of what an approval covers.
 	act string
 }
@@ -196,6 +198,17 @@ func (j *judgement) finding(r *rule, h *hazard) Finding {
 		f.Decision, f.Rule, f.Source = r.Decision, cmp.Or(r.Name, h.rule.Name), cmp.Or(r.Source, h.rule.source)
 	default:
 		f.Decision, f.Rule, f.Source = j.set.config.Mode.decide(h), h.rule.Name, h.rule.source
+		f.Quiet = h.quiet && f.Decision.permits()
+	}
+	if h != nil && h.mild {
+		// The built-in's reason tells of a loss, and there is none.
+		if f.Reason = ""; !f.Decision.permits() {
+			f.Reason = "the policy stops every command of this kind"
+		}
+	}
+	if h != nil {
+		deletes := h.rule.Category == "file-deletion" || h.rule.Category == "destructive-find"
+		f.Weighed = deletes && !h.routine && (h.mild || f.Decision == Ask)
 	}
 	f.Factor, f.Instead = r.Factor, cmp.Or(r.Message, f.Instead)
 	return f

@@ -203,10 +203,6 @@ func TestOneActHasOneName(t *testing.T) {
 
 func TestDeletionIsWeighed(t *testing.T) {
 	p := newProject(t)
-	for i := range 9 {
-		p.write(fmt.Sprintf("loose/gen%d.h", i), "x")
-	}
-	p.write("loose/app", "\x7fELF")
 	if err := os.Symlink("src", filepath.Join(p.workspace, "link")); err != nil {
 		t.Fatal(err)
 	}
@@ -215,7 +211,7 @@ func TestDeletionIsWeighed(t *testing.T) {
 		"rm -rf link/":              "ask 7 files, 1 with uncommitted changes",
 		"rm -rf link":               "audit 1 file",
 		"rm -rf build":              "audit 2 disposable files",
-		"rm main.o loose/app":       "audit 2 disposable files",
+		"rm main.o build/app":       "audit 2 disposable files",
 		"find src -name e* -delete": "ask 2 files, 1 with uncommitted changes",
 		"git checkout src":          "ask 1 file with uncommitted changes",
 	} {

@@ -59,7 +59,7 @@ func (p project) with(config Config, specs ...RuleSpec) *project {
 	return &p
 }
 
-// Loss takes build and node_modules for ignored, and edited.go, notes.txt, main.o, drafts and loose for uncommitted.
+// Loss goes by the files' names in place of git.
 func (p *project) Loss(paths []string) Loss {
 	var loss Loss
 	for _, root := range paths {
@@ -67,11 +67,15 @@ func (p *project) Loss(paths []string) Loss {
 			name := strings.TrimPrefix(file, p.workspace+"/")
 			switch {
 			case err != nil || entry.IsDir():
-			case withinAny(name, "build", "node_modules"):
+			case withinAny(name, "build", "node_modules", "main.o"):
 				loss.Disposable++
-			case withinAny(name, "src/edited.go", "notes.txt", "main.o", "drafts", "loose"):
+			case name == "src/edited.go":
 				loss.Files++
 				loss.Uncommitted++
+			case withinAny(name, "notes.txt", "drafts", "loose"):
+				loss.Files++
+				loss.Uncommitted++
+				loss.Untracked++
 			default:
 				loss.Files++
 			}

@@ -1,0 +1,62 @@
+package supervisor
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// isOutput recognises what builds make, for a project with no .gitignore to say
+// so: by its name, by a folder that it lies in, or as a compiled program.
+func isOutput(workspace, path string, isDir bool) bool {
+	dir := path
+	if !isDir {
+		if isOutputFile(filepath.Base(path)) || isCompiled(path) {
+			return true
+		}
+		dir = filepath.Dir(path)
+	}
+	for ; len(dir) > len(workspace); dir = filepath.Dir(dir) {
+		if isOutputFolder(dir) {
+			return true
+		}
+	}
+	return false
+}
+
+func isOutputFile(name string) bool {
+	switch filepath.Ext(name) {
+	case ".o", ".lo", ".a", ".la", ".so", ".gcda", ".gcno", ".pyc", ".pyo", ".class", ".tsbuildinfo", ".tmp", ".orig", ".rej", ".swp", ".DS_Store":
+		return true
+	}
+	return name == "config.log" || name == "config.status" || name == "config.cache"
+}
+
+func isOutputFolder(dir string) bool {
+	switch name := filepath.Base(dir); name {
+	case "node_modules", "__pycache__", "CMakeFiles", "autom4te.cache", ".libs", ".deps", ".next", ".nuxt", ".turbo",
+		".parcel-cache", ".svelte-kit", ".gradle", ".tox", ".venv":
+		return true
+	default:
+		// Cargo, pytest and others tag their folders for backup tools.
+		return strings.HasSuffix(name, ".egg-info") || unix.Access(dir+"/CACHEDIR.TAG", unix.F_OK) == nil
+	}
+}
+
+func isCompiled(path string) bool {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return false
+	}
+	// It may have become a FIFO since, whose opening would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	magic := make([]byte, 4)
+	_, err = io.ReadFull(file, magic)
+	return err == nil && string(magic) == "\x7fELF"
+}
