@@ -36,7 +36,8 @@ type Change struct {
 	// To is the new name of a Rename or a Link.
 	To   string
 	Step Step
-	// Busy says that a descriptor is open on the file that loses its name.
+	// Busy says that a descriptor is open on the file: the one written to, or
+	// the one that loses its name.
 	Busy bool
 	// Unkept lets the change go ahead although it meets a file too large to
 	// keep. Set it once the user has agreed to a TooLargeError.
