@@ -65,6 +65,8 @@ type Info struct {
 	Dropped    []string
 	Started    time.Time
 	GrantsFile string
+	// FirstMark is the checkpoint at the run's start.
+	FirstMark uint64
 }
 
 // Run is a command in its sandbox, and all that watches over it.
@@ -81,6 +83,7 @@ type Run struct {
 	grants    *approval.Grants
 	approvals *approval.Queue
 	journal   journal
+	timeline  timeline
 
 	box   *sandbox.Sandbox
 	files *workfs.FS
@@ -110,7 +113,7 @@ func Start(options Options) (*Run, error) {
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
 		r.checkOptions, r.loadPolicy, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
-		r.launch, r.openStore, r.build, r.record, r.openGate,
+		r.launch, r.record, r.build, r.openControl, r.openGate,
 	} {
 		if err := stage(); err != nil {
 			r.cancel()

@@ -55,7 +55,7 @@ func checkWorkspace(place settings.Place) error {
 func hiddenFolders(place settings.Place) []string {
 	hidden := []string{place.Config, place.State}
 	if dir := place.Settings.Checkpoints.Dir; dir != "" {
-		hidden = append(hidden, settings.RealPath(dir))
+		hidden = append(hidden, string(dir))
 	}
 	return hidden
 }

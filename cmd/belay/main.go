@@ -41,6 +41,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(runCommand(), logCommand())
 	root.AddCommand(agentCommands()...)
+	root.AddCommand(checkpointCommand(), trashCommand())
 	return root
 }
 
