@@ -28,6 +28,7 @@ type timeline struct {
 	recorder *checkpoint.Recorder
 	// announced is the last step whose mark has had its event.
 	announced atomic.Uint64
+	revision  atomic.Uint64
 }
 
 // record makes the run's first mark. It comes before the file system, which so closes first.
@@ -63,6 +64,9 @@ func (r *Run) Checkpoints() *checkpoint.Store { return r.timeline.store }
 // Touched lists what this run has changed in the workspace.
 func (r *Run) Touched() ([]checkpoint.FileChange, error) { return r.timeline.recorder.Touched() }
 
+// Revision moves whenever what Touched returns may have changed.
+func (r *Run) Revision() uint64 { return r.timeline.revision.Load() }
+
 // beginStep is called while the exec that begins a step is held. Pages dirtied
 // through mmap belong before the step's mark, and no FUSE request may wait for them.
 func (r *Run) beginStep() { _ = r.box.Sync() }
@@ -78,8 +82,8 @@ func (r *Run) apply(ctx context.Context, pid int, change checkpoint.Change, do f
 	}
 	t := &r.timeline
 	// The agent's own state in home is not recorded, and must not begin a step.
-	_, covered := t.store.Name(change.Path)
-	if covered {
+	if _, covered := t.store.Name(change.Path); covered {
+		defer t.revision.Add(1)
 		change.Step = r.stepOf(pid, change.Path)
 	}
 	err := t.recorder.Apply(change, do)
@@ -147,6 +151,7 @@ func (r *Run) holdStill() (release func() error, err error) {
 		restored, err := r.timeline.store.RestoredSince(since)
 		if len(restored) > 0 {
 			r.files.Invalidate(restored)
+			r.timeline.revision.Add(1)
 			r.notice(event.KindCheckpoint, "rollback", "a rollback changed "+checkpoint.Count(len(restored), "path"))
 		}
 		return err
