@@ -1,0 +1,148 @@
+package browser
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"belay/checkpoint"
+	"belay/checkpoint/tree"
+	"belay/supervisor/event"
+	"belay/tui/theme"
+	"belay/tui/widget"
+)
+
+// files is the box with the tree.
+type files struct {
+	widget.List
+	loader[filesKey]
+	// changes are all those of the span, whatever the filter.
+	changes []checkpoint.FileChange
+	err     error
+	root    *node
+	rows    []fileRow
+	// flipped holds the nodes that the user has folded, or unfolded.
+	flipped map[string]bool
+}
+
+type fileRow struct {
+	*node
+	depth int
+}
+
+func (f *files) selected() *node {
+	if f.At >= len(f.rows) {
+		return nil
+	}
+	return f.rows[f.At].node
+}
+
+func (f *files) folded(n *node) bool { return n.away != f.flipped[n.id] }
+
+// show swaps the tree. The cursor goes to the path if there is one, else stays
+// on its node, else goes to the first file.
+func (f *files) show(root *node, path string) {
+	id := ""
+	if n := f.selected(); n != nil {
+		id = n.id
+	}
+	if f.flipped == nil {
+		f.flipped = map[string]bool{}
+	}
+	root.walk(0, func(n *node, _ int) bool {
+		if path != "" && n.path == path {
+			id = n.id
+			f.reveal(root, n)
+		}
+		return path != "" && (n.path == "" || tree.Within(path, n.path))
+	})
+	f.root = root
+	f.flatten()
+	if f.At = slices.IndexFunc(f.rows, func(r fileRow) bool { return r.id == id }); f.At < 0 {
+		f.At = max(0, slices.IndexFunc(f.rows, func(r fileRow) bool { return len(r.children) == 0 }))
+	}
+}
+
+// reveal unfolds the group that holds a node.
+func (f *files) reveal(root, n *node) {
+	for _, g := range root.children {
+		if g.away && strings.HasPrefix(n.id, g.id+":") {
+			f.flipped[g.id] = true
+		}
+	}
+}
+
+func (f *files) flatten() {
+	f.rows = nil
+	for _, top := range f.root.children {
+		top.walk(0, func(n *node, depth int) bool {
+			f.rows = append(f.rows, fileRow{n, depth})
+			return !f.folded(n)
+		})
+	}
+}
+
+func (f *files) toggle() {
+	if n := f.selected(); n != nil && len(n.children) > 0 {
+		f.flipped[n.id] = !f.flipped[n.id]
+		f.flatten()
+	}
+}
+
+// unfold reports whether the selected row was folded.
+func (f *files) unfold() bool {
+	n := f.selected()
+	if n == nil || len(n.children) == 0 || !f.folded(n) {
+		return false
+	}
+	f.toggle()
+	return true
+}
+
+// line draws a row. With verbs it spells out what the letter stands for.
+func (f *files) line(th *theme.Theme, row fileRow, width int, verbs bool) string {
+	name, lead, right := event.Printable(row.name), "", ""
+	style := th.Text
+	switch {
+	case len(row.children) > 0:
+		lead = th.Muted.Render("▾")
+		if f.folded(row.node) {
+			lead, right = th.Muted.Render("▸"), th.Muted.Render(strconv.Itoa(row.count))
+		}
+		if row.path == "" {
+			style = th.Muted.Italic(true)
+		} else {
+			name += "/"
+		}
+	case row.file != nil:
+		letter, colour := look(th, row.file.verb)
+		if lead = colour.Render(letter); verbs {
+			right = colour.Render(row.file.verb)
+		}
+		if row.file.Before.IsDir() && row.file.IsDir() || row.file.After.IsDir() {
+			name += "/"
+		}
+	}
+	lead = strings.Repeat(" ", 1+min(2*row.depth, width/3)) + lead + " "
+	name = theme.Tail(name, width-ansi.StringWidth(lead+right)-2)
+	return theme.Spread(lead+style.Render(name), right, width-1)
+}
+
+// look gives a verb its sign and colour.
+func look(th *theme.Theme, verb string) (string, lipgloss.Style) {
+	switch verb {
+	case "added", "restore", verbTheirs:
+		return "+", th.Good
+	case "removed", "remove":
+		return "−", th.Bad
+	case verbChoose, verbLost:
+		return "!", th.Bad.Bold(true)
+	case verbMine, verbLeave:
+		return "=", th.Muted
+	default:
+		return "~", th.Warn
+	}
+}
