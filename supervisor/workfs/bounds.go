@@ -91,7 +91,8 @@ func join(dir, name string) string {
 
 // mountOf returns the innermost mount point that holds path.
 func (b *bounds) mountOf(path string) string {
-	for ; path != "/" && !slices.Contains(b.mounts, path); path = filepath.Dir(path) {
+	for path != "/" && !slices.Contains(b.mounts, path) {
+		path = filepath.Dir(path)
 	}
 	return path
 }

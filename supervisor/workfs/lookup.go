@@ -56,7 +56,8 @@ func (s *server) find(dir *node, name string, stat func(string, *unix.Stat_t) er
 	if err = stat(path, &st); err == nil {
 		err = s.admit(path, &st)
 	}
-	if err != nil && !errors.Is(err, unix.ENOENT) {
+	absent := errors.Is(err, unix.ENOENT)
+	if err != nil && !absent {
 		return stale(err)
 	}
 
@@ -66,7 +67,8 @@ func (s *server) find(dir *node, name string, stat func(string, *unix.Stat_t) er
 		return errMoved
 	}
 	current := dir.dir.events == events
-	if err != nil {
+	if absent {
+		// An entry with no node is an ENOENT that the kernel may cache.
 		s.detach(known)
 		out.SetEntryTimeout(s.noteAbsent(dir, name, current))
 		s.mu.Unlock()

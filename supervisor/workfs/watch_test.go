@@ -1,7 +1,6 @@
 package workfs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,9 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
-
-	"belay/checkpoint"
-	"belay/policy"
 )
 
 // view is what a process sees of some paths, with as few opens as can be.
@@ -276,13 +272,11 @@ func TestMountPointsAreNeverInvalidated(t *testing.T) {
 
 func TestTablesAndDescriptorsStayBounded(t *testing.T) {
 	const limit = 200
-	f := newFixture(t, func(f *fixture, c *Config, l *limits) {
+	f := newFixture(t, unjudged, func(f *fixture, _ *Config, l *limits) {
 		for i := range 10 * limit {
 			f.put(fmt.Sprint("d", i/4, "/f", i), "x")
 		}
 		l.nodes, l.absent, l.handles = limit, limit, 50
-		c.Decide = func(context.Context, policy.Request) policy.Verdict { return policy.Verdict{Decision: policy.Allow} }
-		c.Apply = func(_ context.Context, _ int, _ checkpoint.Change, do func() error) error { return do() }
 	})
 	descriptors := func() int { return len(strings.Fields(names("/proc/self/fd"))) }
 	before, s := descriptors(), f.fs.s
