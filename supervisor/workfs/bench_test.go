@@ -19,6 +19,8 @@ func unjudged(_ *fixture, c *Config, _ *limits) {
 	c.Apply = func(_ context.Context, _ int, _ checkpoint.Change, do func() error) error { return do() }
 }
 
+func untouched(_ *fixture, c *Config, _ *limits) { c.Touch = nil }
+
 func ownCPU() time.Duration {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
@@ -40,17 +42,18 @@ func BenchmarkWorkloads(b *testing.B) {
 	} {
 		b.Run(w.name, func(b *testing.B) {
 			bash := sandtest.NeedProgram(b, "bash")
-			f := newFixture(b, unjudged)
+			f, twin := newFixture(b, unjudged, untouched), b.TempDir()
 			run := func(dir, script string) time.Duration {
 				start := time.Now()
 				f.ok(exec.Command(bash, "-c", `OUTSIDE=$1; cd "$0" && `+script, dir, f.backing).Run())
 				return time.Since(start)
 			}
 			run(f.backing, w.setup)
+			run(twin, w.setup)
 			first := run(f.in(""), w.script)
 			var bare, served, cpu time.Duration
 			for b.Loop() {
-				bare += run(f.backing, w.script)
+				bare += run(twin, w.script)
 				before := ownCPU()
 				served += run(f.in(""), w.script)
 				cpu += ownCPU() - before

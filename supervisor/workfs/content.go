@@ -3,6 +3,7 @@ package workfs
 import (
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -31,6 +32,25 @@ func (s *server) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse
 	}
 	n, err := unix.Pread(h.fd, buf, int64(in.Offset))
 	return fuse.ReadResultData(buf[:max(n, 0)]), status(err)
+}
+
+// preloadLimit is the largest file that is given to the kernel as it is opened.
+const preloadLimit = 64 << 10
+
+var preloadBuffers = sync.Pool{New: func() any { return new([preloadLimit]byte) }}
+
+// preload saves a small file's first reader two round trips: the read, and the
+// getattr for the atime that a read expires. It waits for locked pages, so it
+// is for a node's first open, with io held against a second.
+func (s *server) preload(h *handle, size int64) {
+	if size == 0 || size > preloadLimit {
+		return
+	}
+	buf, _ := preloadBuffers.Get().(*[preloadLimit]byte)
+	defer preloadBuffers.Put(buf)
+	if n, _ := unix.Pread(h.fd, buf[:size], 0); int64(n) == size {
+		s.kernel.InodeNotifyStoreCache(h.node.id, 0, buf[:size])
+	}
 }
 
 // judgeLateRead covers a process that creates a file which it may not read, and
@@ -159,10 +179,24 @@ func (s *server) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (u
 		},
 		whole: appends,
 	})
+	if h.uncached {
+		s.dropPages(h.node, offset, int64(len(data)))
+	}
 	if err != nil {
 		return 0, status(err)
 	}
 	return uint32(written), fuse.OK
+}
+
+// dropPages follows a write that went past the pages, and so has none locked.
+func (s *server) dropPages(n *node, offset, size int64) {
+	s.mu.Lock()
+	n.cached = 0
+	shared := len(n.handles) > 1
+	s.mu.Unlock()
+	if shared {
+		s.kernel.InodeNotify(n.id, offset, size)
+	}
 }
 
 // truncate sets the size through h. whole means that nothing more will follow.

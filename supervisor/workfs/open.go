@@ -22,6 +22,9 @@ type handle struct {
 	pid uint32
 	// flushes means that the kernel reports each close.
 	flushes bool
+	// uncached means that writes go past the kernel's pages. That saves a copy,
+	// and the second round trip for a write that begins inside a page.
+	uncached bool
 	// created means that the file was new, so that reading it was not judged.
 	created bool
 	// edits is the node's count when reading was last known to be harmless.
@@ -174,6 +177,10 @@ func (s *server) attachFile(h *handle, at spot, truncate bool, st *unix.Stat_t) 
 // register enters h, which is open on st, and tells the kernel how to treat it.
 func (s *server) register(h *handle, st *unix.Stat_t, out *fuse.OpenOut) error {
 	n, now := h.node, stampOf(st)
+	if n.dir == nil {
+		n.io.Lock()
+		defer n.io.Unlock()
+	}
 	s.mu.Lock()
 	if n.file != idOf(st) && len(n.handles) > 0 && n.dir == nil {
 		// Handles of one node share their pages, so they must share their file.
@@ -181,27 +188,36 @@ func (s *server) register(h *handle, st *unix.Stat_t, out *fuse.OpenOut) error {
 		closeFD(h.fd)
 		return errMoved
 	}
+	// A close must be heard of at once where it commits a staged write, and
+	// where it is likely to end a record lock.
+	h.flushes = h.staged || h.access == unix.O_RDWR
+	h.uncached = h.access == unix.O_WRONLY && !h.staged && len(n.handles) == 0
 	s.identify(n, st)
 	s.clock++
 	h.id = s.clock
 	h.edits.Store(n.edits)
 	s.handles[h.id] = h
 	n.handles = append(n.handles, h)
-	keep, surprised := n.cached == now, n.seen != now && n.dir == nil
-	n.cached = now
+	first, surprised := !n.opened, n.seen != now && n.dir == nil
+	keep := n.cached == now || first
+	n.cached, n.opened = now, true
 	s.mu.Unlock()
 
-	if surprised {
+	switch {
+	case surprised:
 		s.expire(n)
+	case first && h.access == unix.O_RDONLY && n.dir == nil:
+		s.preload(h, st.Size)
 	}
 	out.Fh, out.OpenFlags = h.id, 0
 	if keep {
 		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
-	// A close must be heard of at once where it commits a staged write, and
-	// where it is likely to end a record lock.
-	if h.flushes = h.staged || h.access == unix.O_RDWR; !h.flushes {
+	if !h.flushes {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	if h.uncached {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 	return nil
 }

@@ -179,3 +179,21 @@ func TestHardLinksShareContent(t *testing.T) {
 		t.Errorf("%d links are left", links)
 	}
 }
+
+func TestAReaderSeesEachWriteOfAnEarlierWriter(t *testing.T) {
+	f := newFixture(t)
+	writer := f.keep("a", unix.O_CREAT|unix.O_WRONLY)
+	for _, content := range []string{"one", "two"} {
+		_, err := unix.Pwrite(writer, []byte(content), 0)
+		f.ok(err)
+		f.holds(f.in("a"), content)
+	}
+	reader := f.keep("a", unix.O_RDONLY)
+	for _, content := range []string{"six", "ten", "longer"} {
+		_, err := unix.Pwrite(writer, []byte(content), 0)
+		f.ok(err)
+		if got := pread(reader); got != content {
+			t.Errorf("read %q after %q was written", got, content)
+		}
+	}
+}

@@ -31,6 +31,8 @@ type node struct {
 	kind  uint32
 	// gone means that the name has been removed or leads elsewhere.
 	gone bool
+	// opened means that the kernel may hold pages.
+	opened bool
 	// ours means that the last change came from inside.
 	ours bool
 	// unsharing counts the calls during which Apply may put a copy in the
