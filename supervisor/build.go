@@ -50,12 +50,12 @@ func (r *Run) build() error {
 	}
 	err := r.box.Build(spec, func(fd int) (err error) {
 		layout := spec.Layout
-		pinned := slices.Concat(layout.Served, layout.Direct, layout.Private, layout.System, layout.Masked)
+		pinned := slices.Concat(layout.Direct, layout.Private, layout.System, layout.Masked)
 		for path := range spec.Files {
 			pinned = append(pinned, path)
 		}
 		r.files, err = workfs.Serve(fd, workfs.Config{
-			Decide: r.decideFile, Apply: r.apply, Hidden: r.loading.Hidden, Pinned: pinned,
+			Decide: r.decideFile, Apply: r.apply, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
 			Staged: func(path string) bool { return r.policy.Load().Staged(path) },
 			Touch:  r.box.Touch,
 			Notice: func(text string) { r.notice(event.KindRun, "files", text) },

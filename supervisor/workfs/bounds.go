@@ -9,7 +9,7 @@ import (
 // bounds are the paths that are special whatever the policy says.
 type bounds struct {
 	hiddenRoots []string
-	mounts      []string
+	served      []string
 	// pinned holds the mount points and their ancestors.
 	pinned map[string]bool
 	// anchors holds the ancestors of what is hidden. Moving one away would
@@ -17,12 +17,12 @@ type bounds struct {
 	anchors map[string]bool
 }
 
-func newBounds(hidden, mounts []string) *bounds {
-	b := &bounds{mounts: mounts, pinned: map[string]bool{"/": true}, anchors: map[string]bool{}}
-	for _, path := range mounts {
+func newBounds(c Config) *bounds {
+	b := &bounds{served: c.Served, pinned: map[string]bool{"/": true}, anchors: map[string]bool{}}
+	for _, path := range slices.Concat(c.Served, c.Pinned) {
 		markUp(b.pinned, filepath.Clean(path))
 	}
-	for _, path := range hidden {
+	for _, path := range c.Hidden {
 		b.hide(filepath.Clean(path), 0)
 	}
 	return b
@@ -64,16 +64,16 @@ func markUp(set map[string]bool, path string) {
 	}
 }
 
-func (b *bounds) hidden(path string) bool { return withinAny(path, b.hiddenRoots) }
+func (b *bounds) hidden(path string) bool {
+	return withinAny(path, b.hiddenRoots) || !withinAny(path, b.served) && !b.pinned[path]
+}
 
 // fixed reports whether a name must stay what it is.
 func (b *bounds) fixed(path string) bool { return b.anchors[path] || b.pinned[path] }
 
-// passedThrough reports whether path only lies on the way to the mount points,
+// passedThrough reports whether path only lies on the way to the served trees,
 // so that no process can see it.
-func (b *bounds) passedThrough(path string) bool {
-	return len(b.mounts) > 0 && b.pinned[path] && !withinAny(path, b.mounts)
-}
+func (b *bounds) passedThrough(path string) bool { return !withinAny(path, b.served) }
 
 func withinAny(path string, roots []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
@@ -89,9 +89,9 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// mountOf returns the innermost mount point that holds path.
+// mountOf returns the innermost served tree that holds path.
 func (b *bounds) mountOf(path string) string {
-	for path != "/" && !slices.Contains(b.mounts, path) {
+	for path != "/" && !slices.Contains(b.served, path) {
 		path = filepath.Dir(path)
 	}
 	return path

@@ -45,7 +45,7 @@ func newFixture(tb testing.TB, options ...option) *fixture {
 	tb.Helper()
 	sandtest.NeedFUSE(tb)
 	f := &fixture{TB: tb, backing: tb.TempDir(), mount: tb.TempDir()}
-	c := Config{Decide: f.decide, Apply: f.apply, Pinned: []string{f.backing}, Touch: f.touch,
+	c := Config{Decide: f.decide, Apply: f.apply, Served: []string{f.backing}, Touch: f.touch,
 		Notice: func(text string) { f.log(&f.notices, text) }}
 	l := defaultLimits()
 	for _, o := range options {

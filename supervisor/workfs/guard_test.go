@@ -201,8 +201,10 @@ func TestHiddenPathsAreAbsentAndCannotBeForged(t *testing.T) {
 	f.ok(unix.Rename(f.in("forged/belay"), f.in("config/else")))
 }
 
-func TestTheSupervisorsProcIsNotServed(t *testing.T) {
-	f := newFixture(t)
+func TestOnlyOrdinaryFilesOfServedTreesAreReached(t *testing.T) {
+	f := newFixture(t, func(_ *fixture, c *Config, _ *limits) { c.Served = append(c.Served, "/proc/self", "/dev", "/usr") })
+	f.ok(tryOpen(f.mount+"/usr/bin/env", unix.O_RDONLY))
+	f.holds(f.mount+"/etc/passwd", absent)
 	f.holds(f.mount+"/proc/self/environ", denied)
 	f.fails("a device", tryOpen(f.mount+"/dev/null", unix.O_RDONLY), unix.EACCES)
 }

@@ -48,7 +48,7 @@ type volume struct {
 	remote, kernel bool
 }
 
-func openHost(mounts []string) (*host, error) {
+func openHost(served []string) (*host, error) {
 	root, err := unix.Openat2(cwd, "/", &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC})
 	if err != nil {
 		return nil, fmt.Errorf("cannot resolve paths safely: openat2: %w\nhint: use linux 5.6 or later", err)
@@ -59,7 +59,7 @@ func openHost(mounts []string) (*host, error) {
 	if unix.Fstat(root, &st) == nil {
 		h.rootID = idOf(&st)
 	}
-	for _, path := range mounts {
+	for _, path := range served {
 		if unix.Stat(path, &st) == nil {
 			h.mounted[st.Dev] = true
 		}
@@ -176,7 +176,7 @@ func (h *host) volumeAt(dev uint64, path string) (volume, error) {
 	if known, ok := h.volumes[dev]; ok {
 		return known, nil
 	}
-	if !h.mounted[dev] && len(h.mounted) > 0 {
+	if !h.mounted[dev] {
 		v.salt = uint64(len(h.volumes)+1) << 48
 	}
 	h.volumes[dev] = v

@@ -39,8 +39,11 @@ type Config struct {
 	// Staged reports whether writes to a path are held back and judged by the
 	// keys that they change.
 	Staged func(path string) bool
-	// Pinned are the mount points. The kernel unmounts what lies on an entry
-	// that is invalidated, so theirs and their ancestors' never are.
+	// Served are the trees that are bound into the sandbox. All else is absent
+	// but for the way to them.
+	Served []string
+	// Pinned are the other mount points. The kernel unmounts what lies on an
+	// entry that is invalidated, so theirs and their ancestors' never are.
 	Pinned []string
 	// Touch sets a file's mtime to what it is, through the mount, which is what
 	// raises an inotify event inside. It may block.
@@ -104,7 +107,7 @@ func serve(fd int, c Config, l limits) (*FS, error) {
 		closeFD(fd)
 		return nil, errors.New("the file system needs both Decide and Apply")
 	}
-	h, err := openHost(c.Pinned)
+	h, err := openHost(c.Served)
 	if err != nil {
 		closeFD(fd)
 		return nil, err
@@ -113,7 +116,7 @@ func serve(fd int, c Config, l limits) (*FS, error) {
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		Config:        c,
 		host:          h,
-		bounds:        newBounds(c.Hidden, c.Pinned),
+		bounds:        newBounds(c),
 		limits:        l,
 		done:          make(chan struct{}),
 	}
