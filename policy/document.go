@@ -17,7 +17,7 @@ type document struct {
 	Version      int      `yaml:"version" doc:"The format of this file: 1."`
 	Extends      []string `yaml:"extends" doc:"Built-in profiles or files whose rules follow this file's own. Left out, the policy starts from nothing."`
 	Trust        *float64 `yaml:"trust" doc:"A score from 0 to 1 that picks a ring: trusted from 0.80, standard from 0.60, restricted below."`
-	Envelope     []string `yaml:"envelope" doc:"Globs that every write must also match."`
+	Envelope     []string `yaml:"envelope" merge:"all" doc:"Globs that every write must also match."`
 	EnvelopeFile string   `yaml:"envelope_file" doc:"A file that lists envelope globs, one a line."`
 
 	Files             []fileSpec      `yaml:"files" doc:"Rules for files. The first that matches wins, and no match denies."`
@@ -57,6 +57,7 @@ type layer struct {
 	document
 	// file is a path, or the name of a built-in.
 	file    string
+	from    source
 	data    []byte
 	builtin bool
 	// agent marks the rules that the agent needs in order to run at all.

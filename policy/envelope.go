@@ -54,14 +54,16 @@ func (p *Policy) compileEnvelope(s *scope) error {
 
 func (p *Policy) addToEnvelope(s *scope, e *envelope, l *layer, globs []string, list string) error {
 	if list != "" {
+		list, err := filepath.Abs(list)
+		if err != nil {
+			return err
+		}
+		p.sources = append(p.sources, sourceAt(list))
 		listed, err := readList(list)
 		if err != nil {
 			return err
 		}
-		if list, err = filepath.Abs(list); err != nil {
-			return err
-		}
-		globs, p.sources = append(slices.Clone(globs), listed...), append(p.sources, list)
+		globs = append(slices.Clone(globs), listed...)
 	}
 	patterns, err := s.patterns(l, globs, false)
 	for _, pattern := range patterns {

@@ -12,8 +12,8 @@ import (
 type environmentSpec struct {
 	Line   int               `yaml:",line"`
 	Mode   string            `yaml:"mode" enum:"deny-list,allow-list" doc:"deny-list keeps what no pattern names; allow-list keeps only PATH, HOME, TERM, locale and temp variables."`
-	Allow  []string          `yaml:"allow" doc:"Names to keep. * stands for any text."`
-	Deny   []string          `yaml:"deny" doc:"Names to drop. * stands for any text."`
+	Allow  []string          `yaml:"allow" merge:"all" doc:"Names to keep. * stands for any text."`
+	Deny   []string          `yaml:"deny" merge:"all" doc:"Names to drop. * stands for any text."`
 	Inject map[string]string `yaml:"inject" doc:"Variables to set."`
 }
 

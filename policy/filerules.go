@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"belay/internal/yamlfile"
 	"belay/policy/glob"
 )
 
@@ -80,9 +80,16 @@ type fileRule struct {
 	verdict          Verdict
 	ops              opSet
 	patterns, except []glob.Pattern
-	keys             []string
+	// exceptions indexes except, once a path has needed it.
+	exceptions func() *glob.Index
+	keys       []string
 	// guard is the rule's own bit, if it is a guard.
 	guard uint64
+}
+
+func (r *fileRule) excepts(at glob.Path) bool {
+	var room [16]int32
+	return len(r.except) > 0 && len(r.exceptions().Matches(at, room[:0])) > 0
 }
 
 // conditional reports whether the rule can pass over a path that it matches.
@@ -166,12 +173,9 @@ func (p *Policy) addFileRule(s *scope, l *layer, spec *fileSpec) (err error) {
 			rule.except = append(rule.except, pattern.At(e.real))
 		}
 	}
-	for _, key := range spec.Keys {
-		choices, err := glob.Choices(strings.ToLower(key))
-		if err != nil {
-			return l.blame(spec.Line, err)
-		}
-		rule.keys = append(rule.keys, choices...)
+	rule.exceptions = sync.OnceValue(func() *glob.Index { return glob.NewIndex(rule.except) })
+	if rule.keys, err = namePatterns(spec.Keys, strings.ToLower); err != nil {
+		return l.blame(spec.Line, err)
 	}
 	p.files.rules = append(p.files.rules, rule)
 	return p.numberGuard(rule)
@@ -240,13 +244,15 @@ func (s *scope) fit(rule *fileRule, pattern *glob.Pattern, e entry) bool {
 	return rule.ops&canLook != 0 || !glob.Within(s.workspace, e.real)
 }
 
+const parentFolders = "parent-folders"
+
 // addParents lets the folders be made that lead to a place where files may be made.
 func (p *Policy) addParents(s *scope) {
 	parents := &fileRule{
 		fileSpec: &fileSpec{Only: "folders"}, layer: &layer{builtin: true, agent: true}, ops: canCreate,
-		verdict: Verdict{Decision: Allow, Rule: "parent-folders"},
+		verdict: Verdict{Decision: Allow, Rule: parentFolders},
 	}
-	parents.Decision = Allow
+	parents.Name, parents.Decision = parentFolders, Allow
 	seen := map[string]bool{}
 	for _, rule := range p.files.rules {
 		if rule.ops&canCreate == 0 || !rule.verdict.Permits() || p.ring == RingRestricted && !rule.layer.agent {
@@ -266,75 +272,4 @@ func (p *Policy) addParents(s *scope) {
 	// The user's own rules come first, as always.
 	at := slices.IndexFunc(p.files.rules, func(r *fileRule) bool { return r.layer.builtin && !r.layer.agent && r.Name != "read-only" })
 	p.files.rules = slices.Insert(p.files.rules, max(at, 0), parents)
-}
-
-func (p *Policy) overridden(rule *fileRule) (lifts uint64) {
-	for _, name := range rule.Overrides {
-		if at := slices.IndexFunc(p.files.guards, func(guard string) bool { return strings.EqualFold(guard, name) }); at >= 0 {
-			lifts |= 1 << at
-		} else if !rule.layer.builtin {
-			p.warn(rule.verdict.Source, "overrides %q, which is not a guard of this policy; %s", name, yamlfile.Suggest(name, p.files.guards))
-		}
-	}
-	return lifts
-}
-
-// liftNamedGuards lets a path that spells out a guarded thing, such as .env,
-// lift that guard. A broad one, such as **, does not.
-func (p *Policy) liftNamedGuards() {
-	for i := range p.files.entries {
-		e := &p.files.entries[i]
-		if e.rule.layer.builtin || !e.rule.opens() {
-			continue
-		}
-		at := glob.NewPath(e.pattern.Sample("\x01", 1), nil)
-		for _, n := range p.files.index.Matches(at, nil) {
-			if guard := p.files.entries[n].rule; int(n) > i && guard.layer != e.rule.layer && !matchesAny(guard.except, at) {
-				e.lifts |= guard.guard
-			}
-		}
-	}
-}
-
-func matchesAny(patterns []glob.Pattern, at glob.Path) bool {
-	for i := range patterns {
-		if patterns[i].Match(at) {
-			return true
-		}
-	}
-	return false
-}
-
-// warnOfShadows names the user's paths that an earlier rule always takes.
-func (p *Policy) warnOfShadows() {
-	for _, e := range p.files.entries {
-		if e.rule.layer.builtin || e.rule.Guard || e.lifts != 0 && len(e.rule.Overrides) > 0 {
-			continue
-		}
-		if p.Hidden(e.pattern.Root) && e.rule.opens() {
-			p.warn(e.rule.verdict.Source, "%s can never match: belay's own folders are absent from every run", e.pattern)
-		} else if by := p.shadow(e); by != nil {
-			p.warn(e.rule.verdict.Source, "%s can never match: rule %q at %s comes first", e.pattern, by.verdict.Rule, by.verdict.Source)
-		}
-	}
-}
-
-// shadow is the earlier rule that completes the cover of an entry. A pattern
-// that matches names which nobody would write matches whatever the entry does.
-func (p *Policy) shadow(e fileEntry) *fileRule {
-	shallow, deep := glob.NewPath(e.pattern.Sample("\x01\x02", 1), nil), glob.NewPath(e.pattern.Sample("\x03", 9), nil)
-	open := e.rule.ops
-	for _, n := range p.files.index.Matches(deep, nil) {
-		earlier := p.files.entries[n]
-		if earlier.rule == e.rule {
-			break
-		}
-		if earlier.rule.conditional() || e.rule.IgnoreCase && !earlier.pattern.Tree() || !earlier.pattern.Match(shallow) {
-			continue
-		}
-		if open &^= earlier.rule.ops; open == 0 {
-			return earlier.rule
-		}
-	}
-	return nil
 }

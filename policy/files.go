@@ -59,16 +59,20 @@ func (p *Policy) access(path string, ops opSet, t thing) Verdict {
 func (p *Policy) decide(at glob.Path, found []int32, op opSet, t thing) Verdict {
 	var first, guard, last *fileRule
 	var lifted uint64
+	var applies bool
 	for _, n := range found {
 		e := &p.files.entries[n]
 		rule := e.rule
 		if rule.ops&op == 0 || rule.guard&lifted != 0 || first != nil && rule.guard == 0 && e.lifts == 0 {
 			continue
 		}
-		if rule != last && !rule.applies(at, t) {
+		if rule != last {
+			last, applies = rule, rule.applies(at, t)
+		}
+		if !applies {
 			continue
 		}
-		last, lifted = rule, lifted|e.lifts
+		lifted |= e.lifts
 		if first == nil && !e.floats {
 			first = rule
 		}
@@ -126,7 +130,7 @@ func (p *Policy) ceiling(rule *fileRule, at glob.Path, mkdir bool) (Verdict, boo
 
 func (r *fileRule) applies(at glob.Path, t thing) bool {
 	switch {
-	case r.Only != "" && (r.Only == "folders") != t.dir, matchesAny(r.except, at):
+	case r.Only != "" && (r.Only == "folders") != t.dir, r.excepts(at):
 		return false
 	case len(r.keys) > 0 && t.staged && len(r.changed(t.keys)) == 0:
 		return false
@@ -173,7 +177,7 @@ func (p *Policy) Staged(path string) bool {
 	var room [32]int32
 	at := glob.NewPath(path, lower[:])
 	for _, n := range p.files.index.Matches(at, room[:0]) {
-		if rule := p.files.entries[n].rule; len(rule.keys) > 0 && !matchesAny(rule.except, at) {
+		if rule := p.files.entries[n].rule; len(rule.keys) > 0 && !rule.excepts(at) {
 			return true
 		}
 	}

@@ -40,6 +40,13 @@ func AgentOf(program string) string {
 	return ""
 }
 
+func checkProfile(name string) error {
+	if !slices.Contains(Profiles(), name) {
+		return fmt.Errorf("there is no profile %q\nhint: %s", name, yamlfile.Suggest(name, Profiles()))
+	}
+	return nil
+}
+
 // chain is a policy file with the files that it extends, and then the built-ins.
 type chain struct {
 	files []*layer
@@ -50,8 +57,8 @@ type chain struct {
 // the files, the agent's rules, the profile, and what holds under any policy.
 func (p *Policy) readLayers(s *scope) error {
 	o := p.options
-	if o.Profile != "" && !slices.Contains(Profiles(), o.Profile) {
-		return fmt.Errorf("there is no profile %q\nhint: %s", o.Profile, yamlfile.Suggest(o.Profile, Profiles()))
+	if err := checkProfile(cmp.Or(o.Profile, "default")); err != nil {
+		return err
 	}
 	if o.Agent != "" && AgentOf(o.Agent) != o.Agent {
 		return fmt.Errorf("there is no agent %q\nhint: %s", o.Agent, yamlfile.Suggest(o.Agent, Agents()))
@@ -73,7 +80,7 @@ func (p *Policy) readLayers(s *scope) error {
 		names = slices.Insert(names, 0, o.Agent)
 	}
 	for _, l := range all.files {
-		p.sources = append(p.sources, l.file)
+		p.sources = append(p.sources, l.from)
 	}
 	return p.addBuiltins(names)
 }
@@ -87,7 +94,7 @@ func (p *Policy) readFiles(s *scope) (chain, error) {
 		}
 	} else if o.ConfigDir != "" {
 		path := filepath.Join(o.ConfigDir, UserFile)
-		p.sources = append(p.sources, path)
+		p.sources = append(p.sources, sourceAt(path))
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			if err := user.read(s, path, nil); err != nil {
 				return user, err
@@ -118,7 +125,7 @@ func (c *chain) read(s *scope, path string, above []string) error {
 	if slices.ContainsFunc(c.files, func(l *layer) bool { return l.file == path }) {
 		return nil
 	}
-	l := &layer{file: path}
+	l := &layer{file: path, from: sourceAt(path)}
 	if l.data, err = yamlfile.Read(path); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no policy file %s\nhint: belay policy init writes one", path)
 	} else if err != nil {
@@ -127,6 +134,9 @@ func (c *chain) read(s *scope, path string, above []string) error {
 	c.files = append(c.files, l)
 	if err := l.decode(); err != nil {
 		return err
+	}
+	if len(l.summary()) == 0 {
+		return l.fail(0, "start it with the line extends: default, or remove it", "the file is empty")
 	}
 	for _, name := range l.Extends {
 		if err := c.extend(s, l, name, append(above, path)); err != nil {
@@ -147,7 +157,7 @@ func (c *chain) extend(s *scope, l *layer, name string, above []string) error {
 		return nil
 	}
 	path := s.beside(l, name)
-	if _, err := os.Stat(path); err != nil {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return l.fail(l.lineOf("extends"), yamlfile.Suggest(name, known), "extends %q, which is neither a profile nor a file", name)
 	}
 	return c.read(s, path, above)

@@ -102,7 +102,7 @@ func (p *Policy) judgeSymlink(path string) Verdict {
 		if e.rule.opens() && !inProject && glob.Within(e.pattern.Root, path) {
 			return anchored
 		}
-		if !e.rule.verdict.Permits() && e.rule.ops&canWrite != 0 && (e.rule.Guard || e.pattern.Above(at)) && !matchesAny(e.rule.except, at) {
+		if !e.rule.verdict.Permits() && e.rule.ops&canWrite != 0 && (e.rule.Guard || e.pattern.Above(at)) && !e.rule.excepts(at) {
 			v = stricter(v, p.judgeAwaited(e, at))
 		}
 	}

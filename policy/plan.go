@@ -31,16 +31,20 @@ func (p *Policy) compileLayout(s *scope) error {
 	} else {
 		pl.mount(s.workspace, served, Verdict{})
 	}
-	// Outer trees first, so that an inner one is left out where the outer one does its job.
 	var opening []fileEntry
 	for _, e := range p.files.entries {
 		if e.rule.opens() || !e.rule.layer.builtin {
 			opening = append(opening, e)
 		}
 	}
+	// Outer trees come first, so that an inner one is left out where the outer one does its job.
 	slices.SortStableFunc(opening, func(a, b fileEntry) int { return len(a.pattern.Root) - len(b.pattern.Root) })
-	for _, e := range opening {
-		pl.place(e)
+	for _, builtin := range []bool{true, false} {
+		for _, e := range opening {
+			if e.rule.layer.builtin == builtin {
+				pl.place(e)
+			}
+		}
 	}
 	if filepath.IsAbs(s.env["HOME"]) {
 		pl.keepLinks(filepath.Clean(s.env["HOME"]), ownCopy)
@@ -90,7 +94,7 @@ func (pl plan) place(e fileEntry) {
 	case isKernel(root) || pl.Hidden(root) || pl.own(root):
 	case e.rule.CacheOf != nil && e.pattern.Tree() && pl.placeCache(e, found):
 	case pl.isServed(root), !found.exists && (e.rule.layer.builtin || !e.rule.opens()):
-	case found.exists && !found.dir && pl.bindable(root, canLook) && pl.mountOf(root).kind != system:
+	case found.exists && !found.dir && pl.bindable(root, canLook, e) && pl.mountOf(root).kind != system:
 		pl.mount(root, system, e.rule.verdict)
 	case pl.mountOf(root).kind != system && pl.mountOf(root).kind != direct:
 		if tree := pl.treeOf(root); tree != "" {
@@ -117,7 +121,7 @@ func (pl plan) treeOf(path string) string {
 
 // open mounts a tree read-only if that holds its rules, but for the places inside it that need more.
 func (pl plan) open(tree string, e fileEntry) {
-	inner, ok := pl.exceptions(tree, canLook)
+	inner, ok := pl.exceptions(tree, canLook, e)
 	if !ok {
 		pl.mount(tree, served, Verdict{})
 		return
@@ -156,7 +160,7 @@ func (pl plan) placeCache(e fileEntry, found entry) bool {
 		return true
 	}
 	switch {
-	case glob.Within(pl.workspace, root) || !pl.bindable(root, canAll):
+	case glob.Within(pl.workspace, root) || !pl.bindable(root, canAll, e):
 		return false
 	case pl.run.PrivateCaches:
 		pl.mount(root, private, ownCopy)
@@ -168,20 +172,24 @@ func (pl plan) placeCache(e fileEntry, found entry) bool {
 	return true
 }
 
-func (pl plan) bindable(tree string, allowed opSet) bool {
-	inner, ok := pl.exceptions(tree, allowed)
+func (pl plan) bindable(tree string, allowed opSet, by fileEntry) bool {
+	inner, ok := pl.exceptions(tree, allowed, by)
 	return ok && len(inner) == 0
 }
 
 // exceptions compares the rules with a bind that allows some operations in all
 // of a tree and denies the rest. It lists the entries that differ from that in a
 // part of the tree, and fails if one does so at its top.
-func (pl plan) exceptions(tree string, allowed opSet) (inner []fileEntry, ok bool) {
+func (pl plan) exceptions(tree string, allowed opSet, by fileEntry) (inner []fileEntry, ok bool) {
 	at := glob.NewPath(tree, nil)
 	isFile := !pl.disk.look(tree).dir && allowed == canLook
 	open := canAll
 	for _, e := range pl.files.entries {
-		if e.floats || !e.pattern.Touches(at) || e.rule.verdict.Source == "" {
+		if !e.pattern.Touches(at) || isFile && !e.pattern.Match(at) || e.rule.Name == parentFolders {
+			continue
+		}
+		// Guards on names are for the user's own files, not for the system, toolchains or caches.
+		if e.floats && (by.rule.layer.builtin || by.rule.CacheOf != nil) {
 			continue
 		}
 		ops, differs := e.rule.ops&open, canAll
@@ -196,7 +204,7 @@ func (pl plan) exceptions(tree string, allowed opSet) (inner []fileEntry, ok boo
 		}
 		switch {
 		case ops&differs == 0:
-			if !e.rule.conditional() && (e.pattern.Covers(at) || isFile && e.pattern.Match(at)) {
+			if !e.rule.conditional() && (isFile || e.pattern.Covers(at)) {
 				open &^= ops
 			}
 		case !e.pattern.Above(at):

@@ -42,7 +42,7 @@ type Policy struct {
 	profile string
 	ring    Ring
 	// sources are the files that the policy came from, or would if they existed.
-	sources   []string
+	sources   []source
 	untrusted []Item
 	warnings  []string
 
@@ -66,7 +66,10 @@ type Policy struct {
 }
 
 // Load reads the policy files and compiles them with the profiles they extend.
-func Load(o Options) (*Policy, error) {
+func Load(o Options) (*Policy, error) { return load(o, nil) }
+
+// load takes the policy in force, if there is one.
+func load(o Options, current *Policy) (*Policy, error) {
 	p := &Policy{options: o}
 	if err := p.checkPlace(); err != nil {
 		return nil, err
@@ -74,6 +77,11 @@ func Load(o Options) (*Policy, error) {
 	s := newScope(o)
 	if err := p.readLayers(s); err != nil {
 		return nil, err
+	}
+	if current != nil {
+		if err := p.succeed(current); err != nil {
+			return nil, err
+		}
 	}
 	for _, compile := range []func(*scope) error{
 		p.compileSettings, p.compileEnvelope, p.compileFiles, p.compileLayout, p.compileCommands, p.compileNetwork,
@@ -143,9 +151,6 @@ func (p *Policy) Hidden(path string) bool {
 
 // Profile names the built-in profile that the policy rests on, or is "custom".
 func (p *Policy) Profile() string { return p.profile }
-
-// Sources are the files whose change would change the policy. Some may not exist.
-func (p *Policy) Sources() []string { return slices.Clone(p.sources) }
 
 // Warnings name each rule that can never match or cannot be held, in a line each.
 func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }

@@ -16,7 +16,9 @@ func (p *Policy) findSets(s *scope) {
 	s.sets = map[string][]string{
 		"@readable":   o.Readable,
 		"@git-common": {o.CommonDir},
-		"@policy":     p.Sources(),
+	}
+	for _, from := range p.sources {
+		s.sets["@policy"] = append(s.sets["@policy"], from.path)
 	}
 	if o.ConfigDir != "" {
 		s.sets["@policy"] = append(s.sets["@policy"], filepath.Join(o.ConfigDir, "config.yaml"))

@@ -99,13 +99,13 @@ func (p *Policy) Untrusted() []Item { return slices.Clone(p.untrusted) }
 // readProject is the project's own policy, if it has one that is trusted.
 func (p *Policy) readProject(s *scope) (chain, error) {
 	o := p.options
-	items, project, err := survey(o, s, o.File == "", []string{o.Agent})
 	if o.File == "" {
-		p.sources = append(p.sources, filepath.Join(o.Workspace, ProjectFile))
+		p.sources = append(p.sources, sourceAt(filepath.Join(o.Workspace, ProjectFile)))
 	}
 	if o.StateDir != "" {
-		p.sources = append(p.sources, trustPath(o))
+		p.sources = append(p.sources, sourceAt(trustPath(o)))
 	}
+	items, project, err := survey(o, s, o.File == "", []string{o.Agent})
 	p.untrusted = slices.DeleteFunc(items, func(item Item) bool { return item.Trusted })
 	if len(p.untrusted) > 0 && p.untrusted[0].Kind == ItemPolicy {
 		return chain{}, err

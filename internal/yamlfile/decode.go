@@ -18,6 +18,8 @@ type field struct {
 	index []int
 	enum  []string
 	doc   string
+	// adds says that the lists of several files are joined.
+	adds bool
 }
 
 // shape is how a struct appears in a file.
@@ -53,7 +55,7 @@ func (s *shape) add(t reflect.Type, parent []int) {
 			s.lines = append(s.lines, index)
 		case key != "" && key != "-":
 			enum := strings.FieldsFunc(f.Tag.Get("enum"), func(r rune) bool { return r == ',' })
-			s.fields, s.keys = append(s.fields, field{key, index, enum, f.Tag.Get("doc")}), append(s.keys, key)
+			s.fields, s.keys = append(s.fields, field{key, index, enum, f.Tag.Get("doc"), f.Tag.Get("merge") == "all"}), append(s.keys, key)
 		}
 	}
 }

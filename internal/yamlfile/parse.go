@@ -57,7 +57,7 @@ func parse(data []byte) (root *node, err error) {
 		}
 	}()
 	tokens := lexer.Tokenize(text)
-	if err := checkDepth(tokens); err != nil {
+	if err := checkTokens(tokens); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -83,10 +83,13 @@ func parse(data []byte) (root *node, err error) {
 	return root, nil
 }
 
-// checkDepth runs before the parser, whose time grows with the square of the depth.
-func checkDepth(tokens token.Tokens) error {
+// checkTokens runs before the parser, which drops some tags and slows down with depth.
+func checkTokens(tokens token.Tokens) error {
 	depth, dashes := 0, 0
 	for _, t := range tokens {
+		if t.Type == token.TagType {
+			return &Error{Line: t.Position.Line, Cause: fmt.Sprintf("YAML reads %s as a tag", t.Value), Hint: quoteHint}
+		}
 		dashes++
 		if t.Type != token.SequenceEntryType || t.Prev == nil || t.Prev.Position.Line != t.Position.Line {
 			dashes = 0

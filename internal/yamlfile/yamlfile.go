@@ -7,7 +7,7 @@
 // Fields are matched by their `yaml:"key"` tags. The tag `yaml:",inline"` folds a
 // struct's keys into its parent, and `yaml:",line"` receives the line of the
 // mapping. The tag `enum:"a,b"` lists a field's keywords, and `doc:"…"` describes
-// it in the JSON Schema.
+// it in the JSON Schema. Merged reads the tag `merge:"all"`.
 package yamlfile
 
 import (
