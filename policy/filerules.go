@@ -24,7 +24,10 @@ type fileSpec struct {
 	FollowLinks bool     `yaml:"follow_links" doc:"Also cover the targets of the symlinks that these folders hold when the run starts."`
 	IfSet       string   `yaml:"if_set" doc:"The rule exists only when this variable is set."`
 	CacheOf     []string `yaml:"cache_of" doc:"These folders are build caches of the programs named, and are bound at native speed."`
+	Shared      bool     `yaml:"shared" doc:"Bind these folders under every profile, for SQLite databases that are also open outside the run."`
 }
+
+func (spec *fileSpec) wantsBind() bool { return spec.CacheOf != nil || spec.Shared }
 
 // opSet is a set of file operations.
 type opSet uint8
@@ -155,8 +158,8 @@ func (p *Policy) addFileRule(s *scope, l *layer, spec *fileSpec) (err error) {
 		return l.fail(spec.Line, "leave the key out to mean all", "the rule has no operations")
 	case spec.Decision == Allow && (spec.Guard || len(spec.Keys) > 0):
 		return l.fail(spec.Line, "change the decision, or remove the key", "guard and keys are for rules that audit, ask or deny")
-	case spec.Decision != Allow && spec.CacheOf != nil:
-		return l.fail(spec.Line, "change the decision, or remove the key", "cache_of is for rules that allow")
+	case spec.Decision != Allow && spec.wantsBind():
+		return l.fail(spec.Line, "change the decision, or remove the key", "cache_of and shared are for rules that allow")
 	}
 	written, err := s.patterns(l, spec.Paths, spec.IgnoreCase)
 	if err == nil {

@@ -53,10 +53,7 @@ func (l *Learner) Add(a Act) {
 	case a.Kind == KindFile:
 		l.addFile(a)
 	case a.Kind == KindCommand:
-		l.note("commands", quoteIfNeeded(glob.Escape(filepath.Base(a.Program))))
-		if a.Category != "" {
-			l.note("dangerous", a.Category)
-		}
+		l.addCommand(a)
 	case a.Kind == KindNetwork && a.Op == OpConnect:
 		l.note("network", a.Target)
 	case a.Kind == KindSocket:
@@ -64,6 +61,33 @@ func (l *Learner) Add(a Act) {
 	case a.Kind == KindClipboard:
 		l.note("clipboard", "allow")
 	}
+}
+
+func (l *Learner) addCommand(a Act) {
+	if a.Category != "" {
+		l.note("dangerous", a.Category)
+	}
+	for _, program := range []string{a.Program, l.interpreter(a.Program)} {
+		if program != "" {
+			l.note("commands", quoteIfNeeded(glob.Escape(filepath.Base(program))))
+		}
+	}
+}
+
+// interpreter is the program on a script's #! line, which is judged with it.
+func (l *Learner) interpreter(script string) string {
+	file, err := openRegular(script)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	head := make([]byte, 256)
+	n, _ := file.Read(head)
+	line, isScript := strings.CutPrefix(string(head[:n]), "#!")
+	if words := strings.Fields(line); isScript && len(words) > 0 {
+		return l.scope.disk.look(l.scope.absolute(l.scope.workspace, words[0])).real
+	}
+	return ""
 }
 
 func quoteIfNeeded(word string) string {
@@ -161,10 +185,16 @@ func (l *Learner) cacheOf(path string) string {
 }
 
 // Policy is the text of the policy. It rests on the system's folders and the
-// guards, and lifts a guard only for a path that the run needed.
-func (l *Learner) Policy() string {
+// guards, and lifts a guard only for a path that the run needed. If the run's
+// use of files was not logged, it takes the default profile's rules for them.
+func (l *Learner) Policy(filesLogged bool) string {
 	var out strings.Builder
-	out.WriteString("# What one run did. Read it before you use it.\nversion: 1\nextends: [system, guards, basics]\nenvironment: {mode: deny-list}\n")
+	out.WriteString("# What one run did. Read it before you use it.\nversion: 1\nenvironment: {mode: deny-list}\n")
+	if filesLogged {
+		out.WriteString("extends: [system, guards, basics]\nfiles:\n")
+	} else {
+		out.WriteString("extends: [system, toolchains, guards, basics]\nfiles:\n  - {paths: \"**\", decision: allow}\n")
+	}
 	l.writeFiles(&out)
 	if len(l.listed["commands"]) > 0 {
 		out.WriteString("commands:\n")
@@ -222,9 +252,6 @@ func (l *Learner) writeFiles(out *strings.Builder) {
 			ops |= canWrite
 		}
 		groups[need{ops: ops}] = append(groups[need{ops: ops}], text)
-	}
-	if len(groups) > 0 {
-		out.WriteString("files:\n")
 	}
 	for _, n := range slices.SortedFunc(maps.Keys(groups), func(a, b need) int {
 		return cmp.Or(strings.Compare(b.guard, a.guard), int(a.ops)-int(b.ops))

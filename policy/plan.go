@@ -92,7 +92,7 @@ func (pl plan) place(e fileEntry) {
 			pl.keepLinks(root, e.rule.verdict)
 		}
 	case isKernel(root) || pl.Hidden(root) || pl.own(root):
-	case e.rule.CacheOf != nil && e.pattern.Tree() && pl.placeCache(e, found):
+	case e.rule.wantsBind() && e.pattern.Tree() && pl.placeCache(e, found):
 	case pl.isServed(root), !found.exists && (e.rule.layer.builtin || !e.rule.opens()):
 	case found.exists && !found.dir && pl.bindable(root, canLook, e) && pl.mountOf(root).kind != system:
 		pl.mount(root, system, e.rule.verdict)
@@ -153,18 +153,19 @@ func (pl plan) mask(e fileEntry) {
 // placeCache binds a build cache, or gives the run an empty one, if the rules allow all of it.
 func (pl plan) placeCache(e fileEntry, found entry) bool {
 	root := e.pattern.Root
-	if !found.dir && (found.exists || !slices.ContainsFunc(e.rule.CacheOf, pl.installed)) {
+	swapped := pl.run.PrivateCaches && !e.rule.Shared
+	if !found.dir && (found.exists || !e.rule.Shared && !slices.ContainsFunc(e.rule.CacheOf, pl.installed)) {
 		return false
 	}
-	if m := pl.mountOf(root); m.kind == direct || m.kind == private && (m.path == root || !found.exists || pl.run.PrivateCaches) {
+	if m := pl.mountOf(root); m.kind == direct || m.kind == private && (m.path == root || !found.exists || swapped) {
 		return true
 	}
 	switch {
 	case glob.Within(pl.workspace, root) || !pl.bindable(root, canAll, e):
 		return false
-	case pl.run.PrivateCaches:
+	case swapped:
 		pl.mount(root, private, ownCopy)
-	case pl.envelope != nil && !e.rule.layer.builtin:
+	case (pl.envelope != nil || pl.ring == RingRestricted) && !e.rule.layer.builtin:
 		return false
 	default:
 		pl.mount(root, direct, e.rule.verdict)
@@ -189,7 +190,7 @@ func (pl plan) exceptions(tree string, allowed opSet, by fileEntry) (inner []fil
 			continue
 		}
 		// Guards on names are for the user's own files, not for the system, toolchains or caches.
-		if e.floats && (by.rule.layer.builtin || by.rule.CacheOf != nil) {
+		if e.floats && (by.rule.layer.builtin || by.rule.wantsBind()) || e.rule.guard&by.lifts != 0 {
 			continue
 		}
 		ops, differs := e.rule.ops&open, canAll

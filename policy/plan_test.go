@@ -125,6 +125,15 @@ func TestGuardsHoldInWhatARuleOpens(t *testing.T) {
 		read ^/reference/.env => deny secrets`)
 }
 
+func TestSharedFolderIsBoundUnderEveryProfile(t *testing.T) {
+	s := newSite(t)
+	s.mounted(s.load(`extends: strict
+files:
+  - {paths: "~/.local/share/opencode/**", shared: true, overrides: agent-logins, decision: allow}
+  - {paths: "~/.codex/**", shared: true, decision: allow}
+`), "~/.local/share/opencode => direct\n~/.codex => served")
+}
+
 func TestFolderOnPathIsNoCache(t *testing.T) {
 	s := newSite(t)
 	s.write("~/.npm/bin/", "")

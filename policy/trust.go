@@ -175,3 +175,27 @@ func hashFile(sum io.Writer, path string, budget *int64) error {
 	fmt.Fprintf(sum, "%x", content.Sum(nil))
 	return err
 }
+
+// Distrust says, in a line each, what is left out for want of trust.
+func (p *Policy) Distrust() []string {
+	var lines []string
+	for _, item := range p.untrusted {
+		why, fix := "it is not trusted", "`belay policy trust` shows it and asks"
+		if item.Fault != nil {
+			fix, _, _ = strings.Cut(item.Fault.Error(), "\n")
+		} else if item.Changed {
+			why = "it has changed since you trusted it"
+		}
+		lines = append(lines, fmt.Sprintf("%s (%s) is not loaded: %s; %s", item.Path, item.Kind, why, fix))
+	}
+	return lines
+}
+
+// TrustPolicy pins the project's policy as it is, for one that belay has just written.
+func TrustPolicy(o Options) error {
+	items, _, err := survey(o, newScope(o), true, nil)
+	if err != nil {
+		return err
+	}
+	return Trust(o, items)
+}

@@ -35,6 +35,7 @@ func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy
 	target := request.Target()
 	e := event.Event{
 		Kind: request.Kind, Op: request.Op, Target: event.Shorten(target, maxTarget), PID: request.PID, Dir: request.Command.Dir,
+		Program:  request.Command.Program,
 		Decision: verdict.Decision, Rule: verdict.Rule, Source: verdict.Source, Category: verdict.Category,
 		Reason: verdict.Reason, Instead: verdict.Instead, Detail: verdict.Detail,
 		Approval: how, Factor: verdict.Factor, Fixed: verdict.Fixed || len(target) > maxTarget,

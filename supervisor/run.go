@@ -41,6 +41,9 @@ type Options struct {
 	// PolicyFile and Profile choose the policy; Envelope narrows its writes.
 	PolicyFile, Profile string
 	Envelope            []string
+	EnvelopeFile        string
+	// AskTrust, if set, asks the user whether to trust what the project brings.
+	AskTrust func([]policy.Item) bool
 	// KeepEnv names variables to keep that the policy would drop.
 	KeepEnv    []string
 	EventsFile string
@@ -78,7 +81,9 @@ type Run struct {
 	program string
 	loading policy.Options
 	policy  atomic.Pointer[policy.Policy]
-	facts   *facts
+	// replacing is held while the policy is swapped for another.
+	replacing sync.Mutex
+	facts     *facts
 
 	grants    *approval.Grants
 	approvals *approval.Queue
@@ -125,6 +130,7 @@ func Start(options Options) (*Run, error) {
 	}
 	r.watchers.Go(r.watchStops)
 	r.watchers.Go(r.watchLimits)
+	r.watchers.Go(r.watchPolicy)
 	go r.wait()
 	return r, nil
 }

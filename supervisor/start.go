@@ -71,6 +71,9 @@ func (r *Run) loadPolicy() error {
 	if err := r.loadFor(os.Getenv("PATH")); err != nil {
 		return err
 	}
+	if err := r.askTrust(); err != nil {
+		return err
+	}
 	if fixed := r.policy.Load().Options().Path; fixed != nil {
 		if err := r.loadFor(strings.Join(fixed, ":")); err != nil {
 			return err
@@ -85,12 +88,8 @@ func (r *Run) loadFor(searchPath string) (err error) {
 	if r.program, err = FindProgram(r.options.Argv[0], searchPath, r.place.Workspace); err != nil {
 		return err
 	}
-	r.loading = policy.Options{
-		Workspace: r.place.Workspace, Home: r.place.Home, ConfigDir: r.place.Config, StateDir: r.place.State,
-		Profile: r.options.Profile, Agent: r.info.Agent, File: r.options.PolicyFile, Environ: os.Environ(),
-		Readable: installPlaces(r.program, r.place), Hidden: hiddenFolders(r.place), Envelope: r.options.Envelope,
-	}
-	r.loading.CommonDir, _ = repo.CommonDir(r.place.Workspace)
+	r.loading = r.options.Loading(r.place)
+	r.loading.Agent, r.loading.Readable = r.info.Agent, installPlaces(r.program, r.place)
 	loaded, err := policy.Load(r.loading)
 	r.policy.Store(loaded)
 	return err
@@ -101,9 +100,7 @@ func (r *Run) announce() error {
 		Kind: event.KindRun, Op: "start", Decision: policy.Allow, Quiet: true, Dir: r.info.Workspace,
 		Target: event.Shorten(policy.Command{Argv: r.options.Argv}.String(), maxTarget),
 	})
-	for _, warning := range r.policy.Load().Warnings() {
-		r.notice(event.KindPolicy, "warn", warning)
-	}
+	r.tellOfPolicy(r.policy.Load(), nil)
 	return nil
 }
 

@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(runCommand(), logCommand())
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand())
+	root.AddCommand(policyCommand())
 	return root
 }
 

@@ -20,9 +20,7 @@ type runFlags struct {
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Workspace, "workspace", ".", "the project's `folder`")
-	flags.StringVar(&f.PolicyFile, "policy", "", "the policy `file` to use")
-	flags.StringVar(&f.Profile, "profile", "", "the built-in profile's `name`: default, strict, readonly, isolated or observe")
+	policyFlags(flags, &f.Options)
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
 	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt, confirm or math; deny asks nothing")
@@ -66,7 +64,7 @@ func (f runFlags) run(argv []string) error {
 	if f.panel != "on" && f.panel != "off" {
 		return failed(fmt.Errorf("unknown panel %q\nhint: use --panel on or --panel off", f.panel))
 	}
-	f.Argv = argv
+	f.Argv, f.AskTrust = argv, askTrust
 	run, err := supervisor.Start(f.Options)
 	if err != nil {
 		return failed(err)

@@ -56,7 +56,7 @@ func parse(data []byte) (root *node, err error) {
 			err = &Error{Cause: "the file is not valid YAML", Hint: quoteHint}
 		}
 	}()
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(text + "\n")
 	if err := checkTokens(tokens); err != nil {
 		return nil, err
 	}

@@ -39,13 +39,15 @@ type Event struct {
 
 	Process string `json:"process,omitempty"`
 	// Chain is the process's ancestry as command lines, from the agent down to it.
-	Chain    []string `json:"chain,omitempty"`
-	Dir      string   `json:"dir,omitempty"`
-	Source   string   `json:"source,omitempty"`
-	Category string   `json:"category,omitempty"`
-	Reason   string   `json:"reason,omitempty"`
-	Instead  string   `json:"instead,omitempty"`
-	Detail   string   `json:"detail,omitempty"`
+	Chain []string `json:"chain,omitempty"`
+	// Program is the file that a command runs, with symlinks resolved.
+	Program  string `json:"program,omitempty"`
+	Dir      string `json:"dir,omitempty"`
+	Source   string `json:"source,omitempty"`
+	Category string `json:"category,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Instead  string `json:"instead,omitempty"`
+	Detail   string `json:"detail,omitempty"`
 	// Approval says how a question ended, or that a grant answered for it.
 	Approval string        `json:"approval,omitempty"`
 	Factor   policy.Factor `json:"factor,omitempty"`

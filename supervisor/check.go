@@ -1,0 +1,77 @@
+package supervisor
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"belay/policy"
+	"belay/settings"
+	"belay/supervisor/sandbox"
+)
+
+// Check gives the verdict that a run would reach, and runs nothing. What is
+// command, read, write, delete, connect, socket or mcp.
+func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.Verdict, error) {
+	facts, dir := Facts(o.Workspace), o.Workspace
+	if here, err := os.Getwd(); err == nil && sandbox.Within(settings.RealPath(here), o.Workspace) {
+		dir = settings.RealPath(here)
+	}
+	path := target
+	if target == "~" || strings.HasPrefix(target, "~/") {
+		path = o.Home + target[1:]
+	} else if !filepath.IsAbs(target) {
+		path = dir + "/" + target
+	}
+	var request policy.Request
+	var err error
+	switch what {
+	case "command":
+		return rules.JudgeText(target, dir, facts), nil
+	case "connect":
+		request, err = connectRequest(target)
+	case "socket":
+		request = policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, Path: policy.Resolve(path)}
+	case "mcp":
+		request = policy.Request{Kind: policy.KindMCP, Op: policy.OpCall, Name: target}
+		if !strings.Contains(target, "/") {
+			err = fmt.Errorf("%q names no tool\nhint: write SERVER/TOOL, as in github/delete_repo", target)
+		}
+	default:
+		request = pathRequest(policy.Op(what), path)
+	}
+	if err != nil {
+		return policy.Verdict{}, err
+	}
+	return rules.Judge(request, facts), nil
+}
+
+// pathRequest is what the file system would ask for the operation.
+func pathRequest(op policy.Op, path string) policy.Request {
+	request := policy.Request{Kind: policy.KindFile, Op: op, Path: policy.Resolve(path)}
+	if op == policy.OpDelete {
+		dir, name := filepath.Split(strings.TrimRight(path, "/"))
+		request.Path = filepath.Join(policy.Resolve(dir), name)
+	}
+	info, err := os.Lstat(request.Path)
+	request.IsDir = err == nil && info.IsDir()
+	switch {
+	case op == policy.OpRead && request.IsDir:
+		request.Op = policy.OpList
+	case op == policy.OpWrite && err != nil:
+		request.Op = policy.OpCreate
+	}
+	return request
+}
+
+func connectRequest(target string) (policy.Request, error) {
+	name, text, err := net.SplitHostPort(target)
+	port, notPort := strconv.ParseUint(text, 10, 16)
+	if err != nil || notPort != nil || port == 0 {
+		return policy.Request{}, fmt.Errorf("%q is not a host and a port\nhint: write it as example.com:443 or [2001:db8::1]:443", target)
+	}
+	return policy.Request{Kind: policy.KindNetwork, Op: policy.OpConnect, Host: name, Port: uint16(port)}, nil
+}
