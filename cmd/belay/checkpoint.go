@@ -15,11 +15,12 @@ import (
 	"belay/checkpoint"
 	"belay/checkpoint/tree"
 	"belay/settings"
+	"belay/tui/browser"
 )
 
 func checkpointCommand() *cobra.Command {
 	t := &timeline{}
-	cmd := t.verb("checkpoint", "Browse the workspace's checkpoints, and take changes back", cobra.NoArgs, func([]string) error { return t.list() })
+	cmd := t.verb("checkpoint", "Browse the workspace's checkpoints, and take changes back", cobra.NoArgs, t.browse)
 	cmd.Long = cmd.Short + ".\n\nAn ID is a number from the list, or \"last\" for the start of the latest run."
 	workspaceFlag(cmd, &t.workspace)
 	cmd.AddCommand(createCommand(t), t.withJSON(t.verb("list", "List the checkpoints, oldest first", cobra.NoArgs, func([]string) error { return t.list() })),
@@ -51,6 +52,13 @@ func createCommand(t *timeline) *cobra.Command {
 		t.printf("checkpoint %d: %s (%s)\n", mark.ID, mark.Label, sizeText(mark))
 		return nil
 	}))
+}
+
+func (t *timeline) browse([]string) error {
+	if !onTerminal() {
+		return t.list()
+	}
+	return browser.Run(t.store, t.place)
 }
 
 func (t *timeline) list() error {

@@ -41,7 +41,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(runCommand(), logCommand())
 	root.AddCommand(agentCommands()...)
-	root.AddCommand(checkpointCommand(), trashCommand())
+	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
 	return root
 }

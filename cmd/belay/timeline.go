@@ -25,6 +25,7 @@ type timeline struct {
 	json, dryRun, yes bool
 
 	cmd     *cobra.Command
+	place   settings.Place
 	store   *checkpoint.Store
 	answers *bufio.Reader
 }
@@ -40,7 +41,7 @@ func (t *timeline) verb(use, short string, args cobra.PositionalArgs, run func(a
 			return err
 		}
 		defer t.store.Close()
-		t.cmd = cmd
+		t.cmd, t.place = cmd, place
 		return run(args)
 	}}
 }
