@@ -56,7 +56,7 @@ type Model struct {
 
 	// seek is where to put the cursors once there is something to put them on.
 	seek Options
-	// round counts the times that the workspace was seen to change.
+	// round counts the times that all had to be read again.
 	round int
 	// typed holds keys that came while what they would act on was loading.
 	typed []tea.Msg
@@ -153,6 +153,8 @@ type timeline struct {
 	// shown are those that pass the filter.
 	shown []checkpoint.Mark
 	read  bool
+	// version rises whenever the marks change.
+	version int
 	// stale is set from a change of the browser's own until the marks are read again.
 	stale bool
 	bytes int64

@@ -12,7 +12,7 @@ import (
 
 // diff is the box that shows a document.
 type diff struct {
-	loader[*node]
+	loader[diffKey]
 	doc *document
 	// at is the selected part.
 	at int
@@ -49,8 +49,9 @@ type piece struct {
 	from, to int
 }
 
-func (d *diff) show(doc *document) {
-	if d.doc == nil || d.doc.subject != doc.subject {
+// show keeps the place if the document is a newer one of the same files.
+func (d *diff) show(doc *document, key diffKey) {
+	if key.round = d.have.round; key != d.have {
 		d.at, d.top = 0, 0
 	}
 	d.doc, d.at = doc, max(0, min(d.at, len(doc.parts)-1))

@@ -23,21 +23,12 @@ const (
 
 // document is the diff of some files, ready to lay out at any width.
 type document struct {
-	subject subject
-	// whole is set where it shows all of a step or a plan.
-	whole bool
+	from  *node
 	parts []part
 	// omitted says what was left out.
 	omitted []string
 	// digits is the width of the highest line number.
 	digits int
-}
-
-// subject is what a document is of. A new one of the same subject keeps the scroll position.
-type subject struct {
-	mark uint64
-	span checkpoint.Span
-	node string
 }
 
 // part is one hunk, or a file that has only a summary. The cursor moves by parts.
@@ -74,7 +65,7 @@ const (
 )
 
 func readDocument(store *checkpoint.Store, from *node) *document {
-	doc := &document{whole: from.id == "", digits: 2}
+	doc := &document{from: from, digits: 2}
 	shown, lines, beyond := 0, 0, 0
 	budget := maxPairs
 	from.walk(0, func(n *node, _ int) bool {
@@ -122,7 +113,7 @@ func readParts(store *checkpoint.Store, f *file, budget *int) []part {
 		return []part{{file: f, heading: head}}
 	}
 	head.notes = append(head.notes, besidesContent(f.Before, f.After))
-	before, after := newSource(f.Path, d.Before), newSource(f.Path, d.After)
+	before, after := newSource(f.Path, d.Before, f.Before), newSource(f.Path, d.After, f.After)
 	parts := make([]part, len(d.Hunks))
 	for i := range d.Hunks {
 		parts[i] = part{file: f, hunk: &d.Hunks[i], lines: hunkLines(d.Hunks[i], before, after)}
@@ -158,16 +149,20 @@ func typeName(s checkpoint.State) string {
 }
 
 // source is the classes of a whole file, line by line, since a hunk may start inside a comment.
-type source [][]syntax.Class
+type source struct {
+	lines [][]syntax.Class
+	// isFile is not set for a symlink's target, which lacks no newline.
+	isFile bool
+}
 
-func newSource(path string, data []byte) source {
-	var lines source
+func newSource(path string, data []byte, state checkpoint.State) source {
+	var lines [][]syntax.Class
 	text := string(data)
 	classes := syntax.Classify(path, text)
 	for each := range strings.Lines(text) {
 		lines, classes = append(lines, classes[:len(each)]), classes[len(each):]
 	}
-	return lines
+	return source{lines, state.IsFile()}
 }
 
 func hunkLines(h checkpoint.Hunk, before, after source) []line {
@@ -175,21 +170,23 @@ func hunkLines(h checkpoint.Hunk, before, after source) []line {
 	old, now := h.OldStart, h.NewStart
 	for i, each := range h.Lines {
 		l := &lines[i]
-		var classes []syntax.Class
 		if l.op = each.Op; l.op != textdiff.Added {
-			l.old, classes, old = old, before[old-1], old+1
+			l.old, old = old, old+1
 		}
-		if l.op != textdiff.Removed {
-			l.now, classes, now = now, after[now-1], now+1
+		if l.op == textdiff.Removed {
+			l.fill(each.Text, before, l.old)
+			continue
 		}
-		l.fill(each.Text, classes)
+		l.now, now = now, now+1
+		l.fill(each.Text, after, l.now)
 	}
 	return lines
 }
 
 // fill makes the line's text of the file's: tabs become spaces, and all that a terminal would obey an escape.
-func (l *line) fill(raw string, classes []syntax.Class) {
+func (l *line) fill(raw string, from source, number int) {
 	var text strings.Builder
+	classes := from.lines[number-1]
 	add := func(s string, t tone) {
 		text.WriteString(s)
 		for range len(s) {
@@ -214,7 +211,7 @@ func (l *line) fill(raw string, classes []syntax.Class) {
 	if at < len(raw) {
 		add(" … "+words.Count(len(raw)-at, "more byte"), foreign)
 	}
-	if !ended {
+	if !ended && from.isFile {
 		add(" (no newline)", foreign)
 	}
 	l.text = text.String()

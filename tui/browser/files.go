@@ -19,11 +19,14 @@ import (
 type files struct {
 	widget.List
 	loader[filesKey]
+	mark checkpoint.Mark
 	// changes are all those of the span, whatever the filter.
 	changes []checkpoint.FileChange
 	err     error
 	root    *node
 	rows    []fileRow
+	// trees counts the roots that it has had.
+	trees int
 	// flipped holds the nodes that the user has folded, or unfolded.
 	flipped map[string]bool
 }
@@ -60,6 +63,7 @@ func (f *files) show(root *node, path string) {
 		return path != "" && (n.path == "" || tree.Within(path, n.path))
 	})
 	f.root = root
+	f.trees++
 	f.flatten()
 	if f.At = slices.IndexFunc(f.rows, func(r fileRow) bool { return r.id == id }); f.At < 0 {
 		f.At = max(0, slices.IndexFunc(f.rows, func(r fileRow) bool { return len(r.children) == 0 }))
@@ -118,7 +122,7 @@ func (f *files) line(th *theme.Theme, row fileRow, width int, verbs bool) string
 			name += "/"
 		}
 	case row.file != nil:
-		letter, colour := look(th, row.file.verb)
+		letter, colour := row.file.look(th)
 		if lead = colour.Render(letter); verbs {
 			right = colour.Render(row.file.verb)
 		}
@@ -131,17 +135,24 @@ func (f *files) line(th *theme.Theme, row fileRow, width int, verbs bool) string
 	return theme.Spread(lead+style.Render(name), right, width-1)
 }
 
-// look gives a verb its sign and colour.
-func look(th *theme.Theme, verb string) (string, lipgloss.Style) {
-	switch verb {
-	case "added", "restore", verbTheirs:
-		return "+", th.Good
-	case "removed", "remove":
-		return "−", th.Bad
+// look gives a file its sign and colour.
+func (f *file) look(th *theme.Theme) (string, lipgloss.Style) {
+	switch f.verb {
 	case verbChoose, verbLost:
 		return "!", th.Bad.Bold(true)
 	case verbMine, verbLeave:
 		return "=", th.Muted
+	default:
+		return statusLook(th, f.Status())
+	}
+}
+
+func statusLook(th *theme.Theme, status string) (string, lipgloss.Style) {
+	switch status {
+	case "added":
+		return "+", th.Good
+	case "removed":
+		return "−", th.Bad
 	default:
 		return "~", th.Warn
 	}

@@ -27,13 +27,17 @@ func (m *Model) background(work func() (apply func())) {
 
 // loader fetches one thing at a time, so that a held key starts no pile of reads.
 type loader[K comparable] struct {
-	have K
-	busy bool
+	have    K
+	version int
+	busy    bool
+	// behind is set while it holds something other than what is selected.
+	behind bool
 }
 
-// want starts work unless the key's result is there or other work is under way.
-func (l *loader[K]) want(m *Model, key K, work func() (apply func())) {
-	if l.busy || l.have == key {
+// want starts work, if none is under way, for another key or another version. An
+// older version does not count as behind, or a busy agent would hold up every key.
+func (l *loader[K]) want(m *Model, key K, version int, work func() (apply func())) {
+	if l.behind = l.have != key; l.busy || !l.behind && l.version == version {
 		return
 	}
 	l.busy = true
@@ -41,27 +45,27 @@ func (l *loader[K]) want(m *Model, key K, work func() (apply func())) {
 		apply := work()
 		return func() {
 			apply()
-			l.have, l.busy = key, false
+			l.have, l.version, l.busy = key, version, false
 		}
 	})
 }
 
 func (m *Model) loading() bool {
 	v := m.view()
-	return !m.timeline.read || m.timeline.stale || m.filter.busy || v.files.busy || v.diff.busy || m.rollingBack()
+	return !m.timeline.read || m.timeline.stale || m.preview == nil && m.filter.behind || v.files.behind || v.diff.behind || m.rollingBack()
 }
 
 // load asks for whatever the selection needs next.
 func (m *Model) load() {
-	if !m.timeline.read {
+	if !m.timeline.read || m.timeline.stale {
 		return
 	}
 	if m.preview != nil {
 		m.loadPlan()
-	} else if m.loadMatches(); !m.filter.busy {
+	} else if m.loadMatches(); !m.filter.behind {
 		m.loadChanges()
 	}
-	if v := m.view(); !v.files.busy {
+	if v := m.view(); !v.files.behind {
 		m.loadDiff(v)
 	}
 }
@@ -76,7 +80,8 @@ func (m *Model) poll() {
 func (m *Model) refresh() {
 	m.round++
 	m.timeline.stale = true
-	m.readMarks(func() { m.timeline.stale = false })
+	round := m.round
+	m.readMarks(func() { m.timeline.stale = m.timeline.stale && round != m.round })
 }
 
 func (m *Model) readMarks(then func()) {
@@ -92,10 +97,10 @@ func (m *Model) readMarks(then func()) {
 			defer then()
 			t := &m.timeline
 			// A read that began before a later one was asked for may be the older.
-			if t.err = err; changed && err == nil && (round == m.round || t.stale) {
+			if t.err = err; changed && err == nil && round == m.round {
 				t.all, t.bytes = marks, bytes
 				t.show(m.filter.marks)
-				m.round++
+				t.version++
 			}
 			if !t.read {
 				t.read = true
@@ -134,13 +139,13 @@ type filterKey struct {
 func (m *Model) loadMatches() {
 	f, q := &m.filter, m.filter.query
 	if q.text == "" {
-		if f.marks != nil {
+		if f.behind = false; f.marks != nil {
 			f.marks, f.have = nil, filterKey{}
 			m.timeline.show(nil)
 		}
 		return
 	}
-	f.want(m, filterKey{q, m.round}, func() func() {
+	f.want(m, filterKey{q, m.round}, m.timeline.version, func() func() {
 		find := m.store.Search
 		if q.history {
 			find = m.store.History
@@ -160,7 +165,7 @@ func (m *Model) loadMatches() {
 
 // filesKey says what a tree of files shows.
 type filesKey struct {
-	mark  checkpoint.Mark
+	mark  uint64
 	span  checkpoint.Span
 	query query
 	round int
@@ -169,8 +174,11 @@ type filesKey struct {
 func (m *Model) loadChanges() {
 	f := &m.browsing.files
 	mark, ok := m.timeline.selected()
-	key := filesKey{mark, m.spanOf(mark), m.filter.query, m.round}
-	f.want(m, key, func() func() {
+	key, version := filesKey{mark.ID, m.spanOf(mark), m.filter.query, m.round}, m.timeline.version
+	if ok && key.span == checkpoint.OneStep && mark.ID != m.timeline.all[0].ID {
+		version = 0 // a step that has ended stays as it is
+	}
+	f.want(m, key, version, func() func() {
 		var changes []checkpoint.FileChange
 		var err error
 		if ok {
@@ -178,7 +186,7 @@ func (m *Model) loadChanges() {
 		}
 		root := changesTree(changes, key.query)
 		return func() {
-			f.changes, f.err = changes, err
+			f.mark, f.changes, f.err = mark, changes, err
 			f.show(root, m.seek.Path)
 			m.seek.Path = ""
 		}
@@ -193,12 +201,17 @@ func (m *Model) loadDiff(v *view) {
 	if from == nil {
 		return
 	}
-	shows := v.files.have
-	v.diff.want(m, from, func() func() {
+	key := diffKey{v.files.have, from.id}
+	v.diff.want(m, key, v.files.trees, func() func() {
 		doc := readDocument(m.store, from)
-		doc.subject = subject{shows.mark.ID, shows.span, from.id}
-		return func() { v.diff.show(doc) }
+		return func() { v.diff.show(doc, key) }
 	})
+}
+
+// diffKey says what a diff shows: a node of a tree.
+type diffKey struct {
+	filesKey
+	node string
 }
 
 func (m *Model) report(err error) {

@@ -52,7 +52,7 @@ func (d *diff) paintRow(th *theme.Theme, r row) string {
 }
 
 func paintHeading(th *theme.Theme, p part, width int) string {
-	sign, colour := look(th, p.file.verb)
+	sign, colour := p.file.look(th)
 	right := colour.Render(p.file.verb)
 	if p.heading.added > 0 {
 		right += th.Good.Render(" +" + strconv.Itoa(p.heading.added))
@@ -81,11 +81,13 @@ func paintCode(th *theme.Theme, p piece, numbers string, width int) string {
 	if p.line == nil {
 		return theme.Fit("", width)
 	}
-	sign, colour, back, word := " ", th.Text, th.Text, th.Text
-	if p.op == textdiff.Added {
+	sign, colour, back, word := " ", th.Muted, th.Text, th.Text
+	switch p.op {
+	case textdiff.Added:
 		sign, colour, back, word = "+", th.Good, th.AddedLine, th.AddedWord
-	} else if p.op == textdiff.Removed {
+	case textdiff.Removed:
 		sign, colour, back, word = "−", th.Bad, th.RemovedLine, th.RemovedWord
+	default:
 	}
 	if p.from > 0 {
 		sign = "↪"
@@ -103,7 +105,7 @@ func paintCode(th *theme.Theme, p piece, numbers string, width int) string {
 			style = colour
 		}
 		if t&marked != 0 {
-			style = word.Inherit(style)
+			style = word
 		}
 		text.WriteString(style.Render(p.text[from:to]))
 		from = to

@@ -10,6 +10,7 @@ import (
 	"belay/checkpoint"
 	"belay/supervisor/event"
 	"belay/tui/keys"
+	"belay/tui/theme"
 	"belay/tui/words"
 )
 
@@ -71,14 +72,14 @@ func (m *Model) narrow(p *preview) bool {
 	case n == nil, v.focus == onDiff && part == nil:
 		return false
 	case v.focus == onDiff:
-		r.Paths, what = []string{part.file.Path}, event.Printable(part.file.Path)
+		r.Paths, what = []string{part.file.Path}, briefly(part.file.Path)
 		// The one hunk of a file that came or went is the file.
 		if part.hunk != nil && part.file.Before.IsFile() && part.file.After.IsFile() {
 			r.Hunk, p.question = part.hunk, "Roll back one hunk of "+what+"?"
 			return true
 		}
 	case v.focus == onFiles:
-		if r.Paths, what = n.paths(v.files.changes), event.Printable(n.path); n.path == "" {
+		if r.Paths, what = n.paths(v.files.changes), briefly(n.path); n.path == "" {
 			what = words.Count(n.count, "file")
 		}
 	case m.filter.text != "":
@@ -95,6 +96,9 @@ func (m *Model) narrow(p *preview) bool {
 	return true
 }
 
+// briefly names a path within a question, which has to fit a small box.
+func briefly(path string) string { return theme.Tail(event.Printable(path), 36) }
+
 // asked is the request as it stands, for another goroutine.
 func (p *preview) asked() checkpoint.Request {
 	r := p.request
@@ -105,7 +109,7 @@ func (p *preview) asked() checkpoint.Request {
 func (m *Model) loadPlan() {
 	p := m.preview
 	request := p.asked()
-	p.files.want(m, filesKey{round: p.round + 1}, func() func() {
+	p.files.want(m, filesKey{round: p.round + 1}, 0, func() func() {
 		plan, err := m.store.Plan(request)
 		if err != nil {
 			return func() {
@@ -185,8 +189,8 @@ func (m *Model) choose(choice checkpoint.Choice) {
 	}
 	if part := p.diff.selected(); p.focus == onDiff && part != nil {
 		settle(part.file)
-	} else if p.diff.have != nil {
-		p.diff.have.walk(0, func(n *node, _ int) bool {
+	} else if p.diff.doc != nil {
+		p.diff.doc.from.walk(0, func(n *node, _ int) bool {
 			settle(n.file)
 			return true
 		})

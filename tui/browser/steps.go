@@ -79,7 +79,7 @@ func kindSign(th *theme.Theme, kind checkpoint.Kind) string {
 func sizeText(th *theme.Theme, size checkpoint.Size) string {
 	var parts []string
 	for i, n := range []int{size.Added, size.Changed, size.Removed} {
-		if sign, colour := look(th, []string{"added", "changed", "removed"}[i]); n > 0 {
+		if sign, colour := statusLook(th, []string{"added", "changed", "removed"}[i]); n > 0 {
 			parts = append(parts, colour.Render(sign+words.Number(int64(n))))
 		}
 	}
@@ -89,7 +89,7 @@ func sizeText(th *theme.Theme, size checkpoint.Size) string {
 // details heads the diff of a whole step.
 func (m *Model) details(width int) []string {
 	th, f := m.th, &m.browsing.files
-	mark := f.have.mark
+	mark := f.mark
 	if mark.ID == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package browser
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"belay/checkpoint"
@@ -16,10 +17,10 @@ import (
 const (
 	// From columnCols the lists stand beside the diff, not above it.
 	columnCols = 120
-	// Below roomyCols a diff with the keyboard takes the whole screen.
+	// Below roomyCols a diff with the keyboard takes the whole screen, as one side by side always does.
 	roomyCols = 160
 	// From splitCols of its own a diff starts side by side.
-	splitCols = 130
+	splitCols = 170
 )
 
 // The least room in which three boxes say anything.
@@ -35,7 +36,7 @@ func (r rect) holds(x, y int) bool {
 func (m *Model) arrange(foot int) (boxes [areaCount]rect) {
 	w, h, focus := m.width, m.height-foot, m.view().focus
 	switch {
-	case w < minCols || h < minRows || focus == onDiff && w < roomyCols:
+	case w < minCols || h < minRows || focus == onDiff && (w < roomyCols || m.split != nil && *m.split):
 		boxes[focus] = rect{0, 0, w, h}
 	case w < columnCols:
 		left, top := w*9/16, max(9, m.height*2/5)
@@ -115,12 +116,12 @@ func (m *Model) filesBox(width, height int, focused bool) (title, note string, l
 	switch {
 	case m.preview != nil:
 		title = "What will change"
-	case f.have.mark.ID == 0:
+	case f.have.mark == 0:
 		title = "Files"
 	case f.have.span == checkpoint.ToNow:
-		title = fmt.Sprintf("Files, %d to now", f.have.mark.ID)
+		title = fmt.Sprintf("Files, %d to now", f.have.mark)
 	default:
-		title = fmt.Sprintf("Files of step %d", f.have.mark.ID)
+		title = fmt.Sprintf("Files of step %d", f.have.mark)
 	}
 	if f.root != nil && f.root.count > 0 {
 		note = th.Muted.Render(words.Count(f.root.count, "file"))
@@ -128,7 +129,7 @@ func (m *Model) filesBox(width, height int, focused bool) (title, note string, l
 	lines = f.Lines(th, len(f.rows), width, height, m.view().picked, func(i int) string {
 		return f.line(th, f.rows[i], width, m.preview != nil)
 	})
-	if len(f.rows) == 0 && f.have.mark.ID != 0 && f.err == nil {
+	if len(f.rows) == 0 && f.have.mark != 0 && f.err == nil {
 		lines = widget.Empty(th, "Nothing differs.", width)
 	}
 	return m.title(title, focused), note, lines
@@ -138,7 +139,7 @@ func (m *Model) diffBox(width, height int, focused bool) (title, note string, li
 	th, v := m.th, m.view()
 	d := &v.diff
 	var intro []string
-	if m.preview == nil && d.doc != nil && d.doc.whole {
+	if m.preview == nil && d.doc != nil && d.doc.from.id == "" {
 		intro = m.details(width)
 	}
 	split := width >= splitCols
@@ -158,7 +159,7 @@ func (m *Model) diffBox(width, height int, focused bool) (title, note string, li
 	if note = d.position(); focused && d.selected() != nil {
 		note = words.Join(fmt.Sprintf("hunk %d of %d", d.at+1, len(d.doc.parts)), note)
 	}
-	if v.files.busy || d.busy {
+	if v.files.behind || d.behind {
 		note = "reading…"
 	}
 	if note != "" {
@@ -167,12 +168,19 @@ func (m *Model) diffBox(width, height int, focused bool) (title, note string, li
 	return title, note, d.lines(th, intro, focused)
 }
 
-func (m *Model) questionBox(width, _ int, _ bool) (title, note string, lines []string) {
+func (m *Model) questionBox(width, height int, _ bool) (title, note string, lines []string) {
 	th, p := m.th, m.preview
-	lines = widget.Headline(th, event.Shorten(p.question, 2*(width-2)), width-2)
+	lines = widget.Headline(th, p.question, width-2)
 	if p.plan != nil {
-		lines = append(lines, th.Muted.Render(fmt.Sprintf("%d %s %s", p.plan.Mark.ID, when(p.plan.Mark.Time), label(p.plan.Mark))), "")
+		lines = append(lines, th.Muted.Render(fmt.Sprintf("%d %s %s", p.plan.Mark.ID, when(p.plan.Mark.Time), label(p.plan.Mark))))
 		lines = append(lines, widget.Wrap(sentence(tally(p.plan, false)), width-2)...)
+		// The tree folds them away, and yet they may hold commits.
+		if slices.ContainsFunc(p.plan.Actions, func(a checkpoint.Action) bool { return a.Git }) {
+			lines = append(lines, th.Warn.Render("That includes git's own files."))
+		}
+		if len(lines)+2 <= height {
+			lines = append(lines, "")
+		}
 	}
 	switch {
 	case p.running:
