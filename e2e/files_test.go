@@ -248,3 +248,19 @@ func TestSQLiteAndLocksWorkInTheWorkspace(t *testing.T) {
 	run.Send("\n")
 	run.Wait().Want(0)
 }
+
+func TestARollbackDuringTheRunTakesBackDirtyPages(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "python3")
+	p.Write("a", "before")
+	run := p.Start("run", "--", "python3", "-uc", `import mmap, os
+m = mmap.mmap(os.open("a", os.O_RDWR), 0); m[:] = b"mapped"; print("dirty"); input(); print("now", open("a").read())`)
+	run.See("dirty")
+	p.Belay("checkpoint", "rollback", "1", "--yes").Want(0)
+	run.Send("\n")
+	run.Wait().Want(0).Says("now before")
+	if got := p.Read("a"); got != "before" {
+		t.Errorf("the file holds %q", got)
+	}
+}

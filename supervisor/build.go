@@ -55,7 +55,7 @@ func (r *Run) build() error {
 			pinned = append(pinned, path)
 		}
 		r.files, err = workfs.Serve(fd, workfs.Config{
-			Decide: r.decideFile, Apply: r.apply, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
+			Decide: r.Decide, Apply: r.apply, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
 			Staged: func(path string) bool { return r.policy.Load().Staged(path) },
 			Touch:  r.box.Touch,
 			Notice: func(text string) { r.notice(event.KindRun, "files", text) },
@@ -69,14 +69,6 @@ func (r *Run) build() error {
 		r.onClose(r.box.Terminal.Close)
 	}
 	return err
-}
-
-// decideFile lets PID 1 open the folder that the command starts in, and judges all else.
-func (r *Run) decideFile(ctx context.Context, request policy.Request) policy.Verdict {
-	if request.PID == 1 && request.Op == policy.OpList {
-		return policy.Verdict{Decision: policy.Allow}
-	}
-	return r.Decide(ctx, request)
 }
 
 // layout is the policy's, fitted to what exists on this machine.

@@ -69,7 +69,7 @@ func (r *Run) Revision() uint64 { return r.timeline.revision.Load() }
 
 // beginStep is called while the exec that begins a step is held. Pages dirtied
 // through mmap belong before the step's mark, and no FUSE request may wait for them.
-func (r *Run) beginStep() { _ = r.box.Sync() }
+func (r *Run) beginStep() { _ = r.files.Sync() }
 
 func (r *Run) created(path string) bool { return r.timeline.recorder.Created(path) }
 
@@ -137,7 +137,7 @@ func (r *Run) holdStill() (release func() error, err error) {
 		}
 	}
 	var since uint64
-	if err = r.box.Sync(); err == nil {
+	if err = r.files.Sync(); err == nil {
 		since, err = r.timeline.store.Latest()
 	}
 	if err != nil {

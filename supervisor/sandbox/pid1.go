@@ -38,8 +38,6 @@ type pid1 struct {
 	streams [3]int
 	// command is its pid, once it runs.
 	command atomic.Int64
-	// served is a folder on the FUSE file system.
-	served int
 }
 
 func runPID1() int {

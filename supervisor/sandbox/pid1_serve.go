@@ -37,8 +37,6 @@ func (p *pid1) errand(m message) ([]int, error) {
 			return nil, err
 		}
 		return []int{fd}, nil
-	case verbSync:
-		return nil, unix.Syncfs(p.served)
 	case verbTouch:
 		return nil, touch(m.Text)
 	case verbTell:

@@ -51,15 +51,6 @@ func (s *Sandbox) Socket(domain, typ int) (*os.File, error) {
 	return os.NewFile(uintptr(m.fds[0]), "socket"), nil
 }
 
-// Sync forces the FUSE file system's dirty pages back to its server.
-func (s *Sandbox) Sync() error {
-	_, err := s.call(message{Verb: verbSync}, nil)
-	if errors.Is(err, ErrEnded) {
-		return nil
-	}
-	return err
-}
-
 // Touch sets a file's modification time to what it is, so that watchers inside
 // get an event.
 func (s *Sandbox) Touch(path string) {

@@ -131,10 +131,6 @@ func (p *pid1) buildRoot() error {
 	if err := enterRoot(); err != nil {
 		return fmt.Errorf("enter the sandbox's root: %w", err)
 	}
-	var err error
-	if p.served, err = unix.Open(p.spec.Dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
-		return fmt.Errorf("open the workspace %s in the sandbox: %w\nhint: the policy must let the workspace be listed", p.spec.Dir, err)
-	}
 	return nil
 }
 

@@ -26,7 +26,6 @@ const (
 	verbStopped
 	verbExited
 	verbSocket
-	verbSync
 	verbTouch
 	verbTell
 	verbSignal

@@ -90,7 +90,7 @@ func (s *server) list(h *handle, offset uint64, add func(fuse.DirEntry) bool) er
 	s.mu.Lock()
 	dev := h.node.file.dev
 	s.mu.Unlock()
-	salt, screened := s.host.salt(dev), s.bounds.anchors[at.path]
+	salt, screened := s.host.salt(dev), s.bounds.anchors[at.path] || s.bounds.passedThrough(at.path)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if offset != l.offset {

@@ -24,6 +24,8 @@ type lockTable struct {
 	mu      sync.Mutex
 	holders map[fileID][]*holder
 	total   atomic.Int32
+	// limit bounds the holders, each of which may cost a descriptor.
+	limit int
 }
 
 // holder is one owner's locks on one file.
@@ -51,6 +53,9 @@ func (t *lockTable) with(h *handle, in *fuse.LkIn, do func(fd int, file fileID) 
 	defer t.mu.Unlock()
 	i := slices.IndexFunc(t.holders[file], func(o *holder) bool { return o.owner == in.Owner && (o.fd < 0) == flock })
 	if i < 0 {
+		if t.count() >= t.limit {
+			return unix.ENOLCK
+		}
 		o := &holder{owner: in.Owner, file: file, fd: -1}
 		if !flock {
 			var err error

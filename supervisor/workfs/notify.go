@@ -1,6 +1,8 @@
 package workfs
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -100,14 +102,20 @@ func (q *noticeQueue) take(n *node) (notice, bool) {
 	return notice{}, false
 }
 
-// wait returns when all notices are sent, or after limit.
-func (q *noticeQueue) wait(limit time.Duration) {
-	for end := time.Now().Add(limit); time.Now().Before(end); time.Sleep(200 * time.Microsecond) {
+func (q *noticeQueue) waiting() []*node {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Collect(maps.Keys(q.pending))
+}
+
+// wait reports whether the nodes' notices were all sent within limit.
+func (q *noticeQueue) wait(nodes []*node, limit time.Duration) bool {
+	for end := time.Now().Add(limit); ; time.Sleep(100 * time.Microsecond) {
 		q.mu.Lock()
-		left := len(q.pending)
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return q.pending[n] == nil })
 		q.mu.Unlock()
-		if left == 0 {
-			return
+		if len(nodes) == 0 || time.Now().After(end) {
+			return len(nodes) == 0
 		}
 	}
 }

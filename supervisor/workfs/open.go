@@ -72,7 +72,7 @@ func (t *tree) borrow(n *node, suits func(*handle) bool) (int, bool) {
 
 func (s *server) roomForHandle() error {
 	s.mu.Lock()
-	full := len(s.handles)+s.locks.count() >= s.limits.handles
+	full := len(s.handles) >= s.limits.handles
 	s.mu.Unlock()
 	if full {
 		s.tell("the run has as many files open as belay can hold\nhint: raise the hard limit on open files (ulimit -Hn)")

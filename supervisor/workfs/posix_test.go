@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -196,4 +197,48 @@ func TestAReaderSeesEachWriteOfAnEarlierWriter(t *testing.T) {
 			t.Errorf("read %q after %q was written", got, content)
 		}
 	}
+}
+
+func TestTheBackingFilesPermissionsHold(t *testing.T) {
+	f := newFixture(t)
+	f.put("dir/a", "content")
+	f.holds(f.in("dir/a"), "content")
+	f.ok(unix.Chmod(f.in("dir/a"), 0o444))
+	f.fails("access", unix.Access(f.in("dir/a"), unix.W_OK), unix.EACCES)
+	f.fails("write", f.write("dir/a", ""), unix.EACCES)
+	f.ok(unix.Access(f.in("dir/a"), unix.R_OK))
+	f.ok(unix.Chmod(f.in("dir"), 0))
+	f.holds(f.in("dir/a"), denied)
+	f.eventually("stat is refused", func() bool { return unix.Lstat(f.in("dir/a"), new(unix.Stat_t)) != nil })
+	f.ok(unix.Chmod(f.in("dir"), 0o755))
+	f.holds(f.in("dir/a"), "content")
+}
+
+func TestAnotherOwnersFolderIsWritableIfItsModeSaysSo(t *testing.T) {
+	f := newFixture(t, func(_ *fixture, c *Config, _ *limits) { c.Served = append(c.Served, "/tmp", "/usr") })
+	if st := f.stat(f.mount + "/usr"); int(st.Uid) != os.Getuid() || int(st.Gid) != os.Getgid() {
+		t.Errorf("the owner is %d:%d, which a user namespace may not map", st.Uid, st.Gid)
+	}
+	f.fails("a closed folder", unix.Access(f.mount+"/usr", unix.W_OK), unix.EACCES)
+	dir, err := os.MkdirTemp(f.mount+"/tmp", "")
+	f.ok(err)
+	f.ok(os.Remove(dir))
+}
+
+func TestNamesAreBytesAndPathsHaveALimit(t *testing.T) {
+	f := newFixture(t)
+	const odd = "a\xff\n\x1b[2J *"
+	f.ok(f.write(odd, "content"))
+	if got := names(f.in("")) + text(f.out(odd)); got != odd+"content" {
+		t.Errorf("got %q", got)
+	}
+	dir, name := f.keep("", unix.O_PATH), strings.Repeat("d", 255)
+	for range (unix.PathMax - 1 - len(f.backing)) / 256 {
+		f.ok(unix.Mkdirat(dir, name, 0o755))
+		next, err := unix.Openat(dir, name, unix.O_PATH|unix.O_CLOEXEC, 0)
+		f.ok(err)
+		defer closeFD(next)
+		dir = next
+	}
+	f.fails("one level more", unix.Mkdirat(dir, name, 0o755), unix.ENAMETOOLONG)
 }

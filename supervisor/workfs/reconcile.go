@@ -30,7 +30,7 @@ func (fs *FS) Invalidate(paths []string) {
 			s.reviewTree(dir)
 		}
 	}
-	s.notices.wait(invalidateWait)
+	s.notices.wait(s.notices.waiting(), invalidateWait)
 }
 
 // anyChange stands for events that may have been missed.

@@ -2,9 +2,11 @@ package workfs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -54,6 +56,30 @@ func TestWritesThroughMmapAreRecorded(t *testing.T) {
 	f.run(python + ` -I -c 'import mmap, os; fd = os.open("a", os.O_RDWR); m = mmap.mmap(fd, 0); os.close(fd); m[:] = b"mapped"'`)
 	f.holds(f.out("a"), "mapped")
 	f.logged(&kept, "before")
+}
+
+func TestSyncBringsDirtyPagesBack(t *testing.T) {
+	f := newFixture(t)
+	f.put("a", "before")
+	cmd := f.shell(`exec ` + sandtest.NeedProgram(t, "python3") + ` -I -c 'import mmap, os, sys
+m = mmap.mmap(os.open("a", os.O_RDWR), 0)
+for line in sys.stdin: m[:] = line.strip().encode(); print(flush=True)'`)
+	in, err := cmd.StdinPipe()
+	f.ok(err)
+	out, err := cmd.StdoutPipe()
+	f.ok(errors.Join(err, cmd.Start()))
+	f.recordWith(func(_ checkpoint.Change, do func() error) error {
+		time.Sleep(20 * time.Millisecond) // so that not waiting would show
+		return do()
+	})
+	for _, content := range []string{"mapped", "second"} {
+		_, err = fmt.Fprintln(in, content)
+		f.ok(err)
+		_, err = out.Read(make([]byte, 1))
+		f.ok(errors.Join(err, f.fs.Sync()))
+		f.holds(f.out("a"), content)
+	}
+	f.ok(errors.Join(in.Close(), cmd.Wait()))
 }
 
 func TestBusySaysThatTheLosingFileIsOpen(t *testing.T) {

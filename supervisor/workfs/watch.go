@@ -285,11 +285,13 @@ func (w *watcher) catchUp() {
 	w.behind = true
 	for _, n := range s.nodes {
 		if n.dir != nil && n.dir.watch != 0 {
-			// Its end may be among the lost events.
-			w.drop(n)
+			// A watch's end may be among the lost events, so each is asked for again.
+			// Removing them first would raise enough events to overflow once more.
+			n.dir.watch, n.dir.expected = 0, nil
 			dirs = append(dirs, n)
 		}
 	}
+	clear(w.folders)
 	s.mu.Unlock()
 	for _, dir := range dirs {
 		w.rewatch(dir)

@@ -118,6 +118,7 @@ func serve(fd int, c Config, l limits) (*FS, error) {
 		host:          h,
 		bounds:        newBounds(c),
 		limits:        l,
+		locks:         lockTable{limit: l.handles / 4},
 		done:          make(chan struct{}),
 	}
 	s.watcher = newWatcher(s)
@@ -194,11 +195,11 @@ func (s *server) tell(text string) {
 
 func (s *server) staged(path string) bool { return s.Staged != nil && s.Staged(path) }
 
-// handleLimit leaves a quarter of the supervisor's descriptors to its other work.
+// handleLimit leaves descriptors for locks and for the supervisor's other work.
 func handleLimit() int {
 	limit := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, 1<<17)) * 3 / 4
+	return int(min(limit.Cur, 1<<17)) * 2 / 3
 }
 
 // watchLimit leaves half of the user's inotify watches to their editor, and to
