@@ -43,3 +43,7 @@ tasks:
   bench:
     desc: Run every Go benchmark, one package at a time
     cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}
+
+  bench-files:
+    desc: Time the file system alone beside the bare disk, with no policy or recording
+    cmd: go test -run '^$' -bench Workloads -benchtime 5x ./supervisor/workfs
