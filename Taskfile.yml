@@ -40,6 +40,10 @@ tasks:
         done
       done
 
+  bench:policy:
+    desc: Time a verdict among 1,000 rules, and loading the default profile
+    cmd: go test -run '^$' -bench 'Verdict|Load' ./policy
+
   bench:
     desc: Run every Go benchmark, one package at a time
     cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}

@@ -199,6 +199,7 @@ func TestSymlinkedDotfiles(t *testing.T) {
 	s.link("~/.config/nvim/keys", "~/dotfiles/ssh")
 	s.link("~/.ssh", "~/dotfiles/ssh")
 	s.link(".env", "config/production.txt")
+	s.link(".vscode", "editor")
 	s.link(".git/hooks/pre-commit", "scripts/check")
 	s.expect(s.load(""), `
 		read ~/dotfiles/bashrc => allow dotfiles
@@ -210,7 +211,16 @@ func TestSymlinkedDotfiles(t *testing.T) {
 		read ~/dotfiles/ssh/config => deny credentials
 		read ~/dotfiles/other => deny
 		read config/production.txt => deny secrets
+		write editor/tasks.json => ask runs-later
 		create scripts/check => ask git-hooks`)
+}
+
+func TestProjectsSymlinksLoosenNothing(t *testing.T) {
+	s := newSite(t)
+	s.link(".envrc", "~/notes.txt")
+	s.link(".belay.yaml", "~/other.txt")
+	s.link(".env", "/etc/passwd")
+	s.expect(s.load(""), "write ~/notes.txt => deny\nwrite ~/other.txt => deny\nread /etc/passwd => allow")
 }
 
 func TestOddVariablesOpenNothing(t *testing.T) {

@@ -3,6 +3,7 @@ package policy
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -59,7 +60,7 @@ func (d disk) walk(path string, depth int) entry {
 	for name := range strings.SplitSeq(path, "/") {
 		links := e.links
 		e = d.follow(filepath.Join(e.real, name), depth)
-		e.links = append(links[:len(links):len(links)], e.links...)
+		e.links = slices.Concat(links, e.links)
 	}
 	return e
 }

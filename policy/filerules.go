@@ -86,6 +86,8 @@ type fileRule struct {
 	// exceptions indexes except, once a path has needed it.
 	exceptions func() *glob.Index
 	keys       []string
+	// borrowed are the places in patterns of those that a symlink in the workspace led to.
+	borrowed []int
 	// guard is the rule's own bit, if it is a guard.
 	guard uint64
 }
@@ -106,8 +108,8 @@ type fileEntry struct {
 	pattern *glob.Pattern
 	// lifts has the bits of the guards that give way to it.
 	lifts uint64
-	// floats marks a built-in guard on a name wherever it occurs. It only ever
-	// tightens another rule's verdict, and only in served trees.
+	// floats marks a built-in guard on a name wherever it occurs, or wherever the
+	// project's symlink leads. It only tightens another rule's verdict, and only in served trees.
 	floats bool
 }
 
@@ -131,12 +133,17 @@ func (p *Policy) compileFiles(s *scope) error {
 		}
 	}
 	p.addParents(s)
-	var patterns []glob.Pattern
+	total := 0
+	for _, rule := range p.files.rules {
+		total += len(rule.patterns)
+	}
+	patterns := make([]glob.Pattern, 0, total)
+	p.files.entries = make([]fileEntry, 0, total)
 	for _, rule := range p.files.rules {
 		lifts := p.overridden(rule)
 		patterns = append(patterns, rule.patterns...)
 		for i := range rule.patterns {
-			floats := rule.Guard && rule.layer.builtin && rule.patterns[i].Root == "/"
+			floats := rule.Guard && rule.layer.builtin && (rule.patterns[i].Root == "/" || slices.Contains(rule.borrowed, i))
 			p.files.entries = append(p.files.entries, fileEntry{rule, &rule.patterns[i], lifts, floats})
 		}
 	}
@@ -168,6 +175,7 @@ func (p *Policy) addFileRule(s *scope, l *layer, spec *fileSpec) (err error) {
 	if err != nil {
 		return l.blame(spec.Line, err)
 	}
+	rule.patterns = make([]glob.Pattern, 0, len(written))
 	for _, pattern := range written {
 		p.addPattern(s, rule, pattern)
 	}
@@ -204,7 +212,8 @@ func (s *scope) forgeable(e entry) bool { return slices.ContainsFunc(e.links, s.
 func (r *fileRule) opens() bool { return r.Decision != Deny && !r.Guard }
 
 // addPattern adds a pattern as written and, since requests name real paths, at
-// the place where its symlinks lead.
+// the place where its symlinks lead. A guard on a name at any depth follows the
+// symlink of that name at the top of the workspace.
 func (p *Policy) addPattern(s *scope, rule *fileRule, pattern glob.Pattern) {
 	e := s.disk.look(pattern.Root)
 	if pattern.Literal() && rule.Only == "" {
@@ -218,10 +227,13 @@ func (p *Policy) addPattern(s *scope, rule *fileRule, pattern glob.Pattern) {
 		return
 	}
 	rule.patterns = append(rule.patterns, pattern)
+	if top, floats := pattern.Anchored(s.workspace); floats && rule.Guard {
+		pattern, e = top, s.disk.look(top.Root)
+	}
 	switch {
 	case len(e.links) == 0:
 	case !rule.opens() || !s.forgeable(e):
-		rule.patterns = append(rule.patterns, pattern.At(e.real))
+		rule.addAlias(s, pattern, e)
 	case !rule.layer.builtin:
 		p.warn(rule.verdict.Source, "%s passes through a symlink in the workspace, which opens nothing; write %s", pattern.Root, e.real)
 	}
@@ -229,10 +241,17 @@ func (p *Policy) addPattern(s *scope, rule *fileRule, pattern glob.Pattern) {
 		for _, link := range linksIn(e.real, 2) {
 			target := s.disk.look(link)
 			if !glob.Within(s.home, target.real) && !glob.Within(s.workspace, target.real) && (!rule.opens() || !s.forgeable(target)) {
-				rule.patterns = append(rule.patterns, pattern.At(target.real))
+				rule.addAlias(s, pattern, target)
 			}
 		}
 	}
+}
+
+func (r *fileRule) addAlias(s *scope, pattern glob.Pattern, target entry) {
+	if s.forgeable(target) {
+		r.borrowed = append(r.borrowed, len(r.patterns))
+	}
+	r.patterns = append(r.patterns, pattern.At(target.real))
 }
 
 // fit weeds out the built-in patterns that an odd variable or symlink has made

@@ -75,7 +75,7 @@ func (p *Policy) readLayers(s *scope) error {
 	if at := slices.IndexFunc(all.bases, func(name string) bool { return slices.Contains(Profiles(), name) }); at >= 0 {
 		p.profile = all.bases[at]
 	}
-	names := append(all.bases, "core")
+	names := append(slices.Clone(all.bases), "core")
 	if o.Agent != "" {
 		names = slices.Insert(names, 0, o.Agent)
 	}

@@ -247,8 +247,10 @@ func (l *Learner) writeFiles(out *strings.Builder) {
 		}
 	}
 	for text, ops := range globs {
-		// What one run made, the next finds there already.
-		if ops&canCreate != 0 {
+		// What one run made, the next finds there already, and may clear away.
+		if ops&canCreate != 0 && strings.HasSuffix(text, "/**") {
+			ops |= canWrite | canDelete | canList
+		} else if ops&canCreate != 0 {
 			ops |= canWrite
 		}
 		groups[need{ops: ops}] = append(groups[need{ops: ops}], text)

@@ -198,10 +198,12 @@ func (pl plan) exceptions(tree string, allowed opSet, by fileEntry) (inner []fil
 			// A guard holds after an allow too, and cannot loosen a denial.
 			ops = e.rule.ops & allowed
 		}
-		if e.rule.Decision == Allow {
+		switch e.rule.Decision {
+		case Allow:
 			differs = ^allowed
-		} else if e.rule.Decision == Deny {
+		case Deny:
 			differs = allowed
+		case Audit, Ask:
 		}
 		switch {
 		case ops&differs == 0:

@@ -161,7 +161,7 @@ func (p *Policy) warn(source, format string, args ...any) {
 	}
 }
 
-var noMatch = Verdict{Decision: Deny, Rule: "no-match", Reason: "no rule allows it"}
+var noMatch = Verdict{Decision: Deny, Rule: "no-match", Reason: "no rule allows it", Instead: "do without it, or ask the user to allow it"}
 
 // severity orders the decisions, mildest first.
 func (d Decision) severity() int {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"belay/policy/glob"
@@ -19,7 +20,7 @@ type scope struct {
 }
 
 func newScope(o Options) *scope {
-	s := &scope{workspace: o.Workspace, home: o.Home, env: make(map[string]string, len(o.Environ)), disk: disk{}}
+	s := &scope{workspace: o.Workspace, home: o.Home, env: make(map[string]string, len(o.Environ)), disk: make(disk, 400)}
 	for _, pair := range o.Environ {
 		name, value, _ := strings.Cut(pair, "=")
 		s.env[name] = value
@@ -91,6 +92,7 @@ func (s *scope) patterns(l *layer, texts []string, fold bool) ([]glob.Pattern, e
 		if err != nil {
 			return nil, err
 		}
+		out = slices.Grow(out, len(choices))
 		for _, choice := range choices {
 			pattern, err := s.pattern(choice, fold)
 			if err != nil {

@@ -112,9 +112,10 @@ func (s *scope) findGitFiles(path string, depth int) {
 // findProjectHooks lets the repository's config add guards, and nothing else.
 func (s *scope) findProjectHooks() {
 	for _, setting := range s.gitSettings(filepath.Join(s.workspace, ".git/config")) {
-		if setting.Key == "core.hookspath" {
+		switch setting.Key {
+		case "core.hookspath":
 			s.sets["@git-hooks"] = append(s.sets["@git-hooks"], s.absolute(s.workspace, setting.Value))
-		} else if setting.Key == "include.path" {
+		case "include.path":
 			s.sets["@git-included"] = append(s.sets["@git-included"], s.absolute(s.workspace+"/.git", setting.Value))
 		}
 	}

@@ -58,7 +58,7 @@ func policyCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return checked{v.Decision, v.Rule, v.Category, v.Source, v.Reason, v.Detail, v.Instead, v.Factor}.print(cmd.OutOrStdout(), asJSON)
+			return checked{v.Decision, v.Rule, v.Category, v.Source, v.Reason, v.Detail, v.Instead, v.Factor}.write(cmd.OutOrStdout(), asJSON)
 		},
 	}
 	choice.register(cmd)
@@ -82,7 +82,7 @@ func checkedFlag(cmd *cobra.Command) (flag, value string, err error) {
 	return flag, value, err
 }
 
-func (c checked) print(w io.Writer, asJSON bool) error {
+func (c checked) write(w io.Writer, asJSON bool) error {
 	if asJSON {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)

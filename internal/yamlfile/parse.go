@@ -94,10 +94,12 @@ func checkTokens(tokens token.Tokens) error {
 		if t.Type != token.SequenceEntryType || t.Prev == nil || t.Prev.Position.Line != t.Position.Line {
 			dashes = 0
 		}
-		if t.Type == token.SequenceStartType || t.Type == token.MappingStartType {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
 			depth++
-		} else if t.Type == token.SequenceEndType || t.Type == token.MappingEndType {
+		case token.SequenceEndType, token.MappingEndType:
 			depth--
+		default:
 		}
 		if depth+dashes > maxDepth {
 			return &Error{Line: t.Position.Line, Cause: fmt.Sprintf("values nest deeper than %d", maxDepth), Hint: "close the brackets"}

@@ -83,8 +83,9 @@ func Text(data []byte) (string, error) {
 	}
 	data = bytes.TrimLeft(data, "\uFEFF")
 	data = bytes.TrimSuffix(data, []byte{0x1A})
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	if bytes.IndexByte(data, '\r') >= 0 {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++

@@ -162,6 +162,17 @@ func (p Pattern) At(root string) Pattern {
 	return p
 }
 
+// Anchored is a pattern of the form /**/name... with dir in place of its /**.
+func (p Pattern) Anchored(dir string) (Pattern, bool) {
+	if p.Root != "/" || p.deep&1 == 0 || len(p.rest) < 2 || p.rest[1].wild {
+		return p, false
+	}
+	for p.rest, p.deep = p.rest[1:], p.deep>>1; len(p.rest) > 0 && !p.rest[0].wild; p.rest, p.deep = p.rest[1:], p.deep>>1 {
+		dir += "/" + p.rest[0].text
+	}
+	return p.At(dir), true
+}
+
 // Beneath matches the root and everything in it.
 func (p Pattern) Beneath() Pattern {
 	p.rest, p.deep = []segment{{text: "**", wild: true}}, 1

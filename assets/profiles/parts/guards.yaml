@@ -20,7 +20,7 @@ files:
     guard: true
     reason: it holds another agent's login
   - name: secrets
-    paths: ["/**/.env{,.*}", ".env{,.local}"]
+    paths: "/**/.env{,.local,.*}"
     except: ["/**/.env{,.*}.{example,sample,template,dist,defaults,schema,tmpl,tpl}{,.*}", "/**/.env{,.*}.tmp.*"]
     ignore_case: true
     only: files
@@ -45,7 +45,7 @@ files:
     reason: files of this name hold private keys
     message: make a throw-away key under testdata or in /tmp
   - name: git-hooks
-    paths: ["/**/.git/{,modules/**/,worktrees/**/}hooks/**", ".git/hooks/**", "${@git-common}/hooks/**"]
+    paths: ["/**/.git/{,modules/**/,worktrees/**/}hooks/**", "${@git-common}/hooks/**"]
     except: ["/**/hooks/*.sample", &probe "/**/.git/{modules,worktrees}/*/**/t??????"]
     ignore_case: true
     only: files
@@ -92,7 +92,7 @@ files:
     guard: true
     reason: this setting makes git write to another folder later, outside the sandbox
   - name: runs-later
-    paths: ["/**/{.envrc,.vscode/tasks.json,.vscode/launch.json,.zed/tasks.json,.idea/runConfigurations/**,.nvim.lua,.exrc}", ".envrc"]
+    paths: ["/**/{.envrc,.vscode/tasks.json,.vscode/launch.json,.zed/tasks.json,.idea/runConfigurations/**,.nvim.lua,.exrc}"]
     except: &packages "**/node_modules/**"
     ignore_case: true
     only: files

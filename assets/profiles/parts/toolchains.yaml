@@ -80,9 +80,13 @@ files:
       - "~/{.bun/install/cache,.yarn/berry/cache,.m2/repository,.gradle/caches,.gradle/wrapper,.nuget/packages}/**"
     cache_of: []
     decision: allow
+  # go makes its way to its telemetry folder at every compile.
+  - {name: go-settings, paths: ["${XDG_CONFIG_HOME}/go"], only: folders, operations: create, decision: allow}
   - name: cache-locks
     paths: ["~/.cargo/.{package-cache,global-cache}*", "${CARGO_HOME}/.{package-cache,global-cache}*"]
     decision: allow
+  # vim complains if it cannot make this file, and says nothing if it cannot read it.
+  - {name: history, paths: "~/.viminfo", operations: create, decision: allow}
   - name: history
     paths: ["~/.{bash_history,zsh_history,python_history,node_repl_history,lesshst,viminf,zcompdump,sqlite_history}*", "${XDG_CONFIG_HOME}/go/telemetry/**"]
     decision: deny
