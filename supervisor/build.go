@@ -37,10 +37,10 @@ func (r *Run) build() error {
 		ScratchSize:      int64(r.limiter.Memory),
 		Terminal:         r.options.Terminal,
 		Program:          r.program,
-		Argv:             r.options.Argv,
+		Argv:             r.models.plan.Argv,
 		Dir:              r.startDir(),
 	}
-	spec.Env = r.environment(spec.Dir)
+	spec.Env = r.networkEnvironment(r.environment(spec.Dir))
 	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
 	if home := os.Getenv("HOME"); home != r.place.Home {
 		spec.Links[home] = r.place.Home
@@ -55,7 +55,7 @@ func (r *Run) build() error {
 			pinned = append(pinned, path)
 		}
 		r.files, err = workfs.Serve(fd, workfs.Config{
-			Decide: r.Decide, Apply: r.apply, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
+			Decide: r.Decide, Apply: r.applyWatched, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
 			Staged: func(path string) bool { return r.policy.Load().Staged(path) },
 			Touch:  r.box.Touch,
 			Notice: func(text string) { r.notice(event.KindRun, "files", text) },

@@ -136,7 +136,7 @@ func severity(v policy.Verdict) int {
 func (r *Run) settleExec(ctx context.Context, request policy.Request, verdict policy.Verdict) policy.Verdict {
 	outcome, e := r.settle(ctx, request, verdict)
 	if !outcome.Permits() && ctx.Err() == nil {
-		r.box.Tell(request.PID, "belay: "+e.Sentence()+"\n")
+		r.box.Tell(request.PID, "belay: "+e.Masked().Sentence()+"\n")
 	}
 	return outcome
 }

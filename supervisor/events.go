@@ -62,7 +62,10 @@ func (r *Run) Emit(e event.Event) {
 	if e.PID != 0 {
 		r.procs.with(e.PID, func(p *process) { e.PID, e.Process, e.Chain = p.pid, p.name(), p.chain() })
 	}
-	if err := r.journal.add(e); err != nil {
+	if e.Kind == policy.KindFile && e.Op == policy.OpRead && e.Decision == policy.Deny {
+		r.withholdFile(e.Target)
+	}
+	if err := r.journal.add(e.Masked()); err != nil {
 		r.notice(event.KindRun, "log", "events are no longer being saved: "+err.Error())
 	}
 }
@@ -71,7 +74,10 @@ func (r *Run) Emit(e event.Event) {
 func (j *journal) add(e event.Event) (first error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	body := e.Body
+	e.Body = ""
 	e = j.feed.Add(e)
+	e.Body = body
 	for _, log := range j.logs {
 		if err := log.Append(e); err != nil && !j.failed {
 			j.failed, first = true, err

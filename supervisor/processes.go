@@ -9,6 +9,7 @@ import (
 	"belay/policy"
 	"belay/policy/command"
 	"belay/supervisor/event"
+	"belay/supervisor/model/dlp"
 	"belay/supervisor/sandbox"
 )
 
@@ -132,7 +133,7 @@ func (p *process) become(c policy.Command) (isShell bool) {
 	if !isShell {
 		text = c.String()
 	}
-	p.label = event.Shorten(text, maxLabel)
+	p.label = event.Shorten(dlp.Mask(text), maxLabel)
 	return isShell
 }
 

@@ -18,6 +18,7 @@ import (
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/event"
+	"belay/supervisor/gateway"
 	"belay/supervisor/sandbox"
 	"belay/supervisor/workfs"
 )
@@ -90,10 +91,12 @@ type Run struct {
 	journal   journal
 	timeline  timeline
 
-	box   *sandbox.Sandbox
-	files *workfs.FS
-	procs processTable
-	steps steps
+	box     *sandbox.Sandbox
+	files   *workfs.FS
+	gateway *gateway.Gateway
+	models  models
+	procs   processTable
+	steps   steps
 	// agentDeletion counts for the agent itself, as a job does for a command.
 	agentDeletion deletionTally
 	freezer       freezer
@@ -117,8 +120,8 @@ func Start(options Options) (*Run, error) {
 	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
-		r.checkOptions, r.loadPolicy, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
-		r.launch, r.record, r.build, r.openControl, r.openGate,
+		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
+		r.launch, r.record, r.build, r.openControl, r.openNetwork, r.openGate,
 	} {
 		if err := stage(); err != nil {
 			r.cancel()
@@ -147,6 +150,7 @@ func (r *Run) wait() {
 	r.status = status
 	r.cancel()
 	r.watchers.Wait()
+	r.closeNetwork()
 	r.Emit(event.Event{Kind: event.KindRun, Op: "exit", Target: fmt.Sprint("status ", status), Decision: policy.Allow, Quiet: true})
 	close(r.done)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/supervisor/event"
+	"belay/supervisor/model/dlp"
 )
 
 // exitError ends belay with a status of its own, and a message if it has one.
@@ -43,6 +44,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
+	root.AddCommand(redactCommand(), usageCommand(), secretCommand())
 	return root
 }
 
@@ -56,7 +58,7 @@ func report(err error) int {
 		return exit.status
 	}
 	prefix := "belay: "
-	for line := range strings.SplitSeq(err.Error(), "\n") {
+	for line := range strings.SplitSeq(dlp.Mask(err.Error()), "\n") {
 		fmt.Fprintln(os.Stderr, prefix+event.Printable(line))
 		prefix = ""
 	}

@@ -11,6 +11,9 @@ const (
 	KindInjection policy.Kind = "injection"
 )
 
+// OpFail marks a connection or a request that was allowed, and could not be made.
+const OpFail policy.Op = "fail"
+
 // Exchange describes a request to a model, or the response with the same ID.
 type Exchange struct {
 	ID       uint64 `json:"id"`

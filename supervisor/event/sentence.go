@@ -9,10 +9,10 @@ import (
 // IsNotice reports whether the event is belay's own news rather than a verdict.
 func (e Event) IsNotice() bool {
 	switch e.Kind {
-	case KindRun, KindEnv, KindPolicy, KindCheckpoint, KindLimit:
+	case KindRun, KindEnv, KindPolicy, KindCheckpoint, KindLimit, KindDLP, KindInjection:
 		return true
 	default:
-		return false
+		return e.Op == OpFail
 	}
 }
 

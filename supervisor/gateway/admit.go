@@ -14,9 +14,6 @@ import (
 	"belay/supervisor/event"
 )
 
-// OpFail is the operation of an event for an allowed connection that could not be made.
-const OpFail policy.Op = "fail"
-
 // Refusal is the error for a connection that a rule does not let through.
 type Refusal struct {
 	Target  string
@@ -76,7 +73,7 @@ func (g *Gateway) dial(ctx context.Context, r policy.Request, mayForward bool) (
 	}
 	if refusal := new(Refusal); !errors.As(err, &refusal) && ctx.Err() == nil {
 		cause, hint, _ := strings.Cut(err.Error(), "\nhint: ")
-		g.report(r.PID, OpFail, r.Target(), policy.Verdict{Decision: policy.Audit, Rule: "unreachable", Reason: cause, Instead: hint})
+		g.report(r.PID, event.OpFail, r.Target(), policy.Verdict{Decision: policy.Audit, Rule: "unreachable", Reason: cause, Instead: hint})
 	}
 	return nil, err
 }

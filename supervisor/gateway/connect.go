@@ -51,7 +51,11 @@ func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 			return answer
 		}
 	}
-	if serve := g.Service(name, to.Port()); serve != nil {
+	serve := g.Service(name, to.Port())
+	if serve == nil && g.upstream.isAt(name, to.Port()) {
+		serve = g.serveAsProxy
+	}
+	if serve != nil {
 		conn, err := g.join(s, to.Addr())
 		if err == nil {
 			go serve(conn, pid)

@@ -43,21 +43,28 @@ func explain(client *net.TCPConn, cause error) {
 	case n > 0 && startsTLS(first[:n]) && errors.As(cause, &refusal):
 		_, _ = io.WriteString(client, accessDenied)
 	case startsHTTP(first[:n]):
-		body := fmt.Appendf(nil, "belay: %v\n", cause)
-		reply := http.Response{
-			ProtoMajor: 1, ProtoMinor: 1, Close: true,
-			Header:        http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}},
-			ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
-			Request: &http.Request{Method: string(bytes.Fields(first[:n])[0])},
-		}
-		reply.StatusCode = Status(cause, reply.Header)
-		var whole bytes.Buffer
-		_ = reply.Write(&whole)
-		_, _ = whole.WriteTo(client)
+		answerHTTP(client, string(bytes.Fields(first[:n])[0]), cause)
 	default:
 		reset(client)
 		return
 	}
+	drain(client)
+}
+
+func answerHTTP(client io.Writer, method string, cause error) {
+	body := fmt.Appendf(nil, "belay: %v\n", cause)
+	reply := http.Response{
+		ProtoMajor: 1, ProtoMinor: 1, Close: true, Request: &http.Request{Method: method},
+		Header:        http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}},
+		ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
+	}
+	reply.StatusCode = Status(cause, reply.Header)
+	var whole bytes.Buffer
+	_ = reply.Write(&whole)
+	_, _ = whole.WriteTo(client)
+}
+
+func drain(client *net.TCPConn) {
 	_ = client.CloseWrite()
 	_ = client.SetReadDeadline(time.Now().Add(drainPatience))
 	_, _ = io.Copy(io.Discard, client)

@@ -14,6 +14,7 @@ import (
 
 	"belay/policy"
 	"belay/policy/host"
+	"belay/supervisor/event"
 )
 
 // Operations of the events for ports that the host can reach.
@@ -99,7 +100,7 @@ func (g *Gateway) announce(r policy.Request) {
 			return
 		}
 		if _, err := g.Publish(r.Port); err != nil {
-			g.report(r.PID, OpFail, r.Target(), policy.Verdict{Decision: policy.Audit, Rule: "publish", Reason: err.Error()})
+			g.report(r.PID, event.OpFail, r.Target(), policy.Verdict{Decision: policy.Audit, Rule: "publish", Reason: err.Error()})
 		}
 	}
 	switch v := g.Judge(r); {

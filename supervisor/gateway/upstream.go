@@ -23,6 +23,7 @@ import (
 	"golang.org/x/net/proxy"
 
 	"belay/policy"
+	"belay/policy/host"
 )
 
 const (
@@ -66,6 +67,28 @@ func proxyConfig(environ []string) httpproxy.Config {
 	}
 }
 
+func parseProxy(setting string) *url.URL {
+	if !strings.Contains(setting, "://") {
+		setting = "http://" + setting
+	}
+	if parsed, err := url.Parse(setting); err == nil && parsed.Hostname() != "" {
+		return parsed
+	}
+	return nil
+}
+
+// isAt reports whether that is where the user's HTTP proxy listens.
+func (u *upstream) isAt(name string, port uint16) bool {
+	for _, setting := range []string{u.config.HTTPProxy, u.config.HTTPSProxy} {
+		if via := parseProxy(setting); via != nil && via.Scheme == "http" && cmp.Or(via.Port(), "80") == strconv.Itoa(int(port)) {
+			if at, _ := host.Normalize(via.Hostname()); at == name || name == host.Local && host.IsLocal(at) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // proxyFor returns nil for a host that is dialled directly.
 func (u *upstream) proxyFor(name string, port uint16) (*url.URL, error) {
 	scheme, setting := "https", u.config.HTTPSProxy
@@ -75,11 +98,8 @@ func (u *upstream) proxyFor(name string, port uint16) (*url.URL, error) {
 	if setting == "" {
 		return nil, nil
 	}
-	if !strings.Contains(setting, "://") {
-		setting = "http://" + setting
-	}
 	// httpproxy would pass over a setting that it cannot read, and go direct.
-	if parsed, err := url.Parse(setting); err != nil || parsed.Hostname() == "" {
+	if parseProxy(setting) == nil {
 		return nil, fmt.Errorf("the %s proxy in your environment is not a URL\nhint: write it as http://host:port", scheme)
 	}
 	u.once.Do(func() { u.choose = u.config.ProxyFunc() })

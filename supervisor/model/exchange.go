@@ -27,7 +27,6 @@ import (
 const (
 	opRequest  policy.Op = "request"
 	opResponse policy.Op = "response"
-	opFail     policy.Op = "fail"
 )
 
 // exchange is one request and its response.
@@ -226,7 +225,7 @@ func (x *exchange) finish(began time.Time) {
 	case x.record.Status == 0 && x.ctx.Err() != nil:
 		e.Detail = "cancelled"
 	case x.record.Status == 0:
-		e.Op, e.Decision, e.Quiet, e.Detail = opFail, policy.Audit, !x.request.Generates, x.record.Error
+		e.Op, e.Decision, e.Quiet, e.Detail = event.OpFail, policy.Audit, !x.request.Generates, x.record.Error
 	case x.record.Status >= http.StatusBadRequest && x.request.Generates:
 		e.Decision, e.Quiet = policy.Audit, false
 	}

@@ -41,6 +41,8 @@ type Setting struct {
 	Environ, Keep []string
 	Home          string
 	Stored        *secret.Store
+	// Closed reports whether the policy lets nothing reach an upstream.
+	Closed func(name string, port uint16) bool
 }
 
 // Plan says how to start a command so that its model requests pass the proxy.
@@ -83,6 +85,9 @@ func (p *Plan) getenv(name string) string {
 func (p *Plan) addProvider(each provider) error {
 	own, set := slices.Contains(each.agents, p.setting.Agent), p.getenv(each.baseVariable)
 	r, err := newRoute(each.name, cmp.Or(set, each.base))
+	if !own && (err != nil || p.setting.Closed(r.host, r.port)) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -158,9 +163,6 @@ func (p *Plan) Environment(env []string) []string {
 	}
 	return out
 }
-
-// StandsIn reports whether the sandbox has the variable, with a value of belay's.
-func (p *Plan) StandsIn(variable string) bool { return p.variables[variable] != "" }
 
 // Upstream reports whether a model's API is at that host and port, and whether it
 // is the agent's own or one that the user set.

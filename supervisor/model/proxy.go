@@ -135,7 +135,7 @@ func (p *Proxy) listen() {
 type crashes struct{ *Proxy }
 
 func (c crashes) Write(text []byte) (int, error) {
-	c.Emit(event.Event{Kind: policy.KindModel, Op: opFail, Decision: policy.Audit, Target: "the model proxy", Detail: dlp.Mask(string(text))})
+	c.Emit(event.Event{Kind: policy.KindModel, Op: event.OpFail, Decision: policy.Audit, Target: "the model proxy", Detail: dlp.Mask(string(text))})
 	return len(text), nil
 }
 

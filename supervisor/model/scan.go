@@ -138,9 +138,10 @@ func (x *exchange) field(at *jsontree.Node) string {
 }
 
 func (x *exchange) report(s sighting) {
+	done := map[policy.Action]string{policy.ActionAudit: "sent", policy.ActionRedact: "redacted", policy.ActionBlock: "blocked"}
 	e := event.Event{
 		Kind: event.KindDLP, Op: policy.Op(s.action), PID: x.pid, Decision: policy.Audit, Rule: "dlp",
-		Target: s.dataType + " in " + s.field, Category: s.dataType, Field: s.field, Detail: s.service,
+		Target: done[s.action] + " " + s.dataType + " in " + s.field, Category: s.dataType, Field: s.field, Detail: s.service,
 	}
 	if s.count > 1 {
 		e.Detail = fmt.Sprintf("%d values", s.count)

@@ -2,6 +2,7 @@ package dlp
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,13 @@ func Withhold(value string) {
 	known := slices.ContainsFunc(withheld.values, func(v []byte) bool { return string(v) == value })
 	if !known && len(withheld.values) < maxWithheld {
 		withheld.values = append(withheld.values, []byte(value))
+	}
+}
+
+// WithholdVariables makes known the values of these variables of belay's own environment.
+func WithholdVariables(names []string) {
+	for _, name := range names {
+		Withhold(os.Getenv(name))
 	}
 }
 

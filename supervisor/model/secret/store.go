@@ -38,15 +38,14 @@ type file struct {
 
 // Store is the user's stored keys, by the names of their variables.
 type Store struct {
-	// Path is the file that lists them.
-	Path string
+	path string
 	file file
 }
 
 // Open reads the list in belay's state folder, which need not exist.
 func Open(stateDir string) (*Store, error) {
-	s := &Store{Path: filepath.Join(stateDir, "secrets.json"), file: file{Version: version}}
-	data, err := os.ReadFile(s.Path)
+	s := &Store{path: filepath.Join(stateDir, "secrets.json"), file: file{Version: version}}
+	data, err := os.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -54,10 +53,10 @@ func Open(stateDir string) (*Store, error) {
 		return nil, err
 	}
 	if json.Unmarshal(data, &s.file) != nil {
-		return nil, fmt.Errorf("%s is damaged\nhint: delete it, and store your keys again with belay secret set", s.Path)
+		return nil, fmt.Errorf("%s is damaged\nhint: delete it, and store your keys again with belay secret set", s.path)
 	}
 	if s.file.Version != version {
-		return nil, fmt.Errorf("%s has version %d, and this belay reads version %d\nhint: upgrade belay", s.Path, s.file.Version, version)
+		return nil, fmt.Errorf("%s has version %d, and this belay reads version %d\nhint: upgrade belay", s.path, s.file.Version, version)
 	}
 	return s, nil
 }
@@ -81,12 +80,19 @@ func (s *Store) Names() []string { return slices.Sorted(maps.Keys(s.file.Secrets
 // Has reports whether a key is stored.
 func (s *Store) Has(name string) bool { return s.file.Secrets[name] != entry{} }
 
-// InKeyring reports whether the keyring holds a key, and not the file.
-func (s *Store) InKeyring(name string) bool { return s.file.Secrets[name].Keyring }
+func (s *Store) inKeyring(name string) bool { return s.file.Secrets[name].Keyring }
+
+// Place says where a stored key is.
+func (s *Store) Place(name string) string {
+	if s.inKeyring(name) {
+		return "the keyring"
+	}
+	return s.path
+}
 
 // Get returns a stored key. It may wait for the user to unlock the keyring.
 func (s *Store) Get(name string) (value string, err error) {
-	if !s.InKeyring(name) {
+	if !s.inKeyring(name) {
 		return s.file.Secrets[name].Value, nil
 	}
 	if err = keyringPresent(); err == nil {
@@ -121,7 +127,7 @@ func (s *Store) Remove(name string) error {
 	if !s.Has(name) {
 		return fmt.Errorf("no key is stored as %s\nhint: belay secret list names those that are", name)
 	}
-	if s.InKeyring(name) {
+	if s.inKeyring(name) {
 		err := keyringPresent()
 		if err == nil {
 			err = keyring.Delete(service, name)
@@ -139,10 +145,10 @@ func (s *Store) save() error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(s.Path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(s.Path), ".secrets-*")
+	temp, err := os.CreateTemp(filepath.Dir(s.path), ".secrets-*")
 	if err != nil {
 		return err
 	}
@@ -150,7 +156,7 @@ func (s *Store) save() error {
 	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))
 	}
-	return os.Rename(temp.Name(), s.Path)
+	return os.Rename(temp.Name(), s.path)
 }
 
 // keyringPresent keeps the D-Bus library from starting a bus of its own, whose keyring would not last.
