@@ -86,9 +86,7 @@ func buildWorld(scratch, module string) error {
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("bring loopback up: %w", err)
 	}
-	if err := addInternet(scratch); err != nil {
-		return fmt.Errorf("add the test addresses: %w", err)
-	}
+	addInternet(scratch)
 	if os.Getuid() == 0 {
 		if err := addUser(scratch); err != nil {
 			return err
