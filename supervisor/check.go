@@ -32,7 +32,9 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 	case "command":
 		return rules.JudgeText(target, dir, facts), nil
 	case "connect":
-		request, err = connectRequest(target)
+		if request, err = connectRequest(target); err == nil {
+			err = describeFor(rules, o, &request)
+		}
 	case "socket":
 		request = policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, Path: policy.Resolve(path)}
 	case "mcp":

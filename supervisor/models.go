@@ -50,9 +50,7 @@ func (r *Run) planModels() error {
 	}
 	r.models.plan, err = model.NewPlan(model.Setting{
 		Agent: r.info.Agent, Argv: r.options.Argv, Environ: os.Environ(), Keep: r.options.KeepEnv, Home: r.place.Home, Stored: stored,
-		Closed: func(name string, port uint16) bool {
-			return r.policy.Load().Judge(policy.Request{Kind: policy.KindNetwork, Host: name, Port: port, Role: host.Models}, nil).Decision == policy.Deny
-		},
+		Closed: closedTo(r.policy.Load()),
 	})
 	if err != nil {
 		return err
@@ -73,6 +71,12 @@ func (r *Run) planModels() error {
 		},
 	})
 	return nil
+}
+
+func closedTo(rules *policy.Policy) func(name string, port uint16) bool {
+	return func(name string, port uint16) bool {
+		return rules.Judge(policy.Request{Kind: policy.KindNetwork, Host: name, Port: port, Role: host.Models}, nil).Decision == policy.Deny
+	}
 }
 
 // modelRules is called for each request, which is when the values in .env come to matter.

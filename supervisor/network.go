@@ -13,6 +13,8 @@ import (
 	"belay/supervisor/gate"
 	"belay/supervisor/gateway"
 	"belay/supervisor/gateway/registry"
+	"belay/supervisor/model"
+	"belay/supervisor/model/secret"
 	"belay/supervisor/sandbox"
 )
 
@@ -25,7 +27,9 @@ func (r *Run) judge(request policy.Request) policy.Verdict {
 
 // openNetwork starts the resolver. All else waits for the first connection.
 func (r *Run) openNetwork() error {
-	registries := registry.New(r.ctx, registry.Options{Environ: os.Environ(), Home: r.place.Home, Exposed: r.isExposed})
+	registries := registry.New(r.ctx, registry.Options{Environ: os.Environ(), Home: r.place.Home, Exposed: func(path string) bool {
+		return isExposed(r.policy.Load(), r.info.Workspace, path)
+	}})
 	r.gateway = gateway.New(gateway.Config{
 		Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),
 		Judge: r.judge, Decide: r.Decide, Emit: r.Emit,
@@ -44,17 +48,37 @@ func (r *Run) closeNetwork() {
 }
 
 // isExposed reports whether the sandbox can write a path with nobody asked.
-func (r *Run) isExposed(path string) bool {
-	return sandbox.Within(path, r.info.Workspace) || r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}).Permits()
+func isExposed(rules *policy.Policy, workspace, path string) bool {
+	return sandbox.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Permits()
 }
 
 // describe adds what the model proxy knows to a connection that does not pass it.
 func (r *Run) describe(request *policy.Request) {
-	isAPI, chosen := r.models.plan.Upstream(request.Host, request.Port)
-	request.Bypass, request.Wary = isAPI, r.models.wary.Load()
-	if chosen {
-		request.Role = host.Models
+	r.models.plan.Describe(request)
+	request.Wary = r.models.wary.Load()
+}
+
+// describeFor does as describe does outside a run. It runs no tool, so it knows
+// only the registries that the user's settings spell out.
+func describeFor(rules *policy.Policy, o policy.Options, request *policy.Request) error {
+	if name, err := host.Normalize(request.Host); err == nil && host.IsLocal(name) {
+		request.Host = host.Local
+	} else if err == nil {
+		request.Host = name
 	}
+	plan, err := model.NewPlan(model.Setting{
+		Agent: o.Agent, Argv: []string{o.Agent}, Environ: o.Environ, Home: o.Home, Stored: &secret.Store{}, Closed: closedTo(rules),
+	})
+	if err != nil {
+		return err
+	}
+	registries := registry.New(context.Background(), registry.Options{Environ: o.Environ, Home: o.Home, Exposed: func(path string) bool {
+		return isExposed(rules, o.Workspace, path)
+	}})
+	if plan.Describe(request); request.Role == "" && registries.Written(request.Host, request.Port) {
+		request.Role = host.Registries
+	}
+	return nil
 }
 
 // networkEnvironment points clients at the model proxy, and at no other.

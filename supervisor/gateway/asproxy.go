@@ -37,6 +37,7 @@ func (g *Gateway) serveAsProxy(conn net.Conn, pid int) {
 		name = host.Local
 	}
 	r, tunnel := g.request(pid, name, uint16(port)), request.Method == http.MethodConnect
+	r.Bypass = r.Bypass || g.Service(name, r.Port) != nil
 	var server *outbound
 	if err == nil {
 		server, err = g.dial(g.ctx, r, !tunnel)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"belay/policy"
+	"belay/policy/host"
 	"belay/supervisor/model/dlp"
 	"belay/supervisor/model/secret"
 )
@@ -164,16 +166,21 @@ func (p *Plan) Environment(env []string) []string {
 	return out
 }
 
-// Upstream reports whether a model's API is at that host and port, and whether it
-// is the agent's own or one that the user set.
-func (p *Plan) Upstream(name string, port uint16) (isAPI, chosen bool) {
+// Describe marks a connection that a process makes by itself to a model's API.
+func (p *Plan) Describe(request *policy.Request) {
+	name, port := request.Host, request.Port
 	for _, r := range p.routes {
 		if r.isAt(name, port) || r.subscription != nil && r.subscription.isAt(name, port) {
-			isAPI, chosen = true, chosen || r.chosen
+			// The proxy itself serves a connection to an upstream that speaks plain HTTP.
+			if request.Bypass = r.base.Scheme != "http"; r.chosen {
+				request.Role = host.Models
+			}
 		}
 	}
+	bases := []string{chatGPTBase, codeAssistBase}
 	for _, each := range providers() {
-		isAPI = isAPI || port == 443 && strings.HasPrefix(each.base+"/", "https://"+name+"/")
+		bases = append(bases, each.base)
 	}
-	return isAPI || name == "chatgpt.com" || "https://"+name == codeAssistBase, chosen
+	isAt := func(base string) bool { return strings.HasPrefix(base+"/", "https://"+name+"/") }
+	request.Bypass = request.Bypass || port == 443 && slices.ContainsFunc(bases, isAt)
 }

@@ -66,10 +66,16 @@ func New(ctx context.Context, o Options) *Finder {
 	return f
 }
 
+func covers(hosts []host.Pattern, name string, port uint16) bool {
+	return slices.ContainsFunc(hosts, func(p host.Pattern) bool { return p.Match(host.Target{Name: name, Port: port}) })
+}
+
+// Written reports whether the user's settings spell out a registry there. It runs nothing.
+func (f *Finder) Written(name string, port uint16) bool { return covers(f.written(), name, port) }
+
 // Has reports whether one of the user's tools fetches packages from there.
 func (f *Finder) Has(ctx context.Context, name string, port uint16) bool {
-	matches := func(p host.Pattern) bool { return p.Match(host.Target{Name: name, Port: port}) }
-	if slices.ContainsFunc(f.written(), matches) {
+	if f.Written(name, port) {
 		return true
 	}
 	for _, a := range f.answers() {
@@ -78,7 +84,7 @@ func (f *Finder) Has(ctx context.Context, name string, port uint16) bool {
 		case <-ctx.Done():
 			return false
 		}
-		if slices.ContainsFunc(a.hosts, matches) {
+		if covers(a.hosts, name, port) {
 			return true
 		}
 	}
