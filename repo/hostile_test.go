@@ -83,7 +83,7 @@ func TestAMissingIndexFallsBackOnHead(t *testing.T) {
 
 func TestEndlessPatternsRunOutOfBudget(t *testing.T) {
 	f := newFolder(t)
-	f.write(".gitignore", "*\n"+strings.Repeat("*a", 40)+"b\n")
+	f.write(".gitignore", "*\n"+strings.Repeat("*a", 40)+"[b]\n")
 	r := Open(f.dir)
 	if r.Ignored(f.at(strings.Repeat("a", 200)), false) || !r.Ignored(f.at("a"), false) {
 		t.Error("want only the name that can be judged ignored")

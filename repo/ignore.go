@@ -16,6 +16,8 @@ const (
 // rule is one line of an ignore file.
 type rule struct {
 	pattern string
+	// ending is what every match ends with, which rules most names out at once.
+	ending string
 	// anchored rules match the path from their file's folder; others its last part.
 	anchored, negated, foldersOnly bool
 }
@@ -77,7 +79,7 @@ func (m *matcher) excludes(files []ruleFile, path, last string, isDir bool) bool
 			if m.budget--; m.budget <= 0 {
 				return false
 			}
-			if (isDir || !each.foldersOnly) && m.match(each.pattern, text) {
+			if (isDir || !each.foldersOnly) && strings.HasSuffix(text, each.ending) && m.match(each.pattern, text) {
 				return !each.negated
 			}
 		}
@@ -96,6 +98,7 @@ func parseRules(data []byte) ([]rule, error) {
 		line, each.negated = strings.CutPrefix(line, "!")
 		line, each.foldersOnly = strings.CutSuffix(line, "/")
 		each.anchored, each.pattern = strings.Contains(line, "/"), strings.TrimPrefix(line, "/")
+		each.ending = line[strings.LastIndexAny(line, `*?[]\/`)+1:]
 		rules = append(rules, each)
 	}
 	return rules, nil
