@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 
@@ -43,9 +44,7 @@ func (p *Policy) compileCommands(s *scope) (err error) {
 		}
 	}
 	if p.options.Agent != "" {
-		for _, dir := range p.options.Readable {
-			specs = append(specs, command.RuleSpec{Name: "agent", Match: []string{quoteWord(glob.Escape(dir) + "/**")}, Decision: command.Allow})
-		}
+		specs = append(specs, agentRule(p.options))
 	}
 	if p.ring == RingStandard {
 		settings.Mode = command.Manual
@@ -60,6 +59,18 @@ func (p *Policy) compileCommands(s *scope) (err error) {
 	isOwn := func(source string) bool { return strings.HasPrefix(source, "/") }
 	p.warnings = append(p.warnings, p.commands.set.Unreachable(isOwn)...)
 	return nil
+}
+
+// agentRule lets an agent start itself and the helpers in its package, also under an allow-list.
+func agentRule(o Options) command.RuleSpec {
+	rule := command.RuleSpec{Name: "agent", Match: []string{o.Agent}, Decision: command.Allow}
+	for _, place := range o.Readable {
+		// A prefix such as /usr holds far more than the agent.
+		if _, err := os.Stat(place + "/bin"); err != nil || strings.Contains(place, "/node_modules") {
+			rule.Match = append(rule.Match, quoteWord(glob.Escape(place)+"/**"))
+		}
+	}
+	return rule
 }
 
 func quoteWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'" }

@@ -23,17 +23,6 @@ type execState struct {
 	refused *policy.Command
 }
 
-// deferral is a verdict on a shell's text, put to a person at the first exec
-// beneath the shell. Holding the shell itself would freeze the agent.
-type deferral struct {
-	request policy.Request
-	verdict policy.Verdict
-	// turn is held by the exec that asks; the rest of a pipeline waits for it.
-	turn chan struct{}
-	// outcome is set once the question has been answered.
-	outcome *policy.Verdict
-}
-
 var execDenied = gate.Answer{Errno: unix.EPERM}
 
 // exec judges one exec: of a program, or of a script and its interpreters.
@@ -46,6 +35,7 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	r.procs.with(pid, func(p *process) {
 		caller, initial = p, p.root && p.argv == nil
 		known.refused = p.execs.refused
+		r.procs.adopt(p)
 		for _, each := range p.lineage() {
 			known.approved = append(known.approved, each.execs.approved...)
 			if each.execs.deferred != nil {
@@ -68,13 +58,18 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	}
 	request, verdict := r.judgeExec(caller, commands)
 	permitted := true
+	var deferred *deferral
 	for _, d := range deferrals {
+		if verdict.Defer && verdict.Act == d.verdict.Act {
+			// A wrapper has come to its shell, which must not be held either.
+			deferred = d
+			continue
+		}
 		permitted = permitted && r.settleDeferral(ctx, pid, d)
 		known.approved = append(known.approved, d.verdict.Act)
 	}
-	var deferred *deferral
 	switch {
-	case !permitted:
+	case !permitted, deferred != nil:
 	case verdict.Decision == policy.Ask && verdict.Act != "" && slices.Contains(known.approved, verdict.Act):
 		// One act asks once.
 	case verdict.Decision == policy.Ask && verdict.Defer && r.canAsk(verdict):
@@ -92,6 +87,7 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	caller.execs.refused, caller.execs.weighed = nil, verdict.Weighed
 	if deferred != nil {
 		caller.execs.deferred = deferred
+		r.procs.noteDeferring(caller, commands[len(commands)-1].Argv)
 	} else if verdict.Decision == policy.Ask {
 		caller.execs.approved = append(caller.execs.approved, verdict.Act)
 	}
@@ -129,7 +125,7 @@ func (r *Run) ancestors(p *process) (all [][]string) {
 }
 
 func severity(v policy.Verdict) int {
-	return slices.Index([]policy.Decision{policy.Allow, policy.Audit, policy.Ask, policy.Deny}, v.Decision)
+	return 10*slices.Index([]policy.Decision{policy.Allow, policy.Audit, policy.Ask, policy.Deny}, v.Decision) + v.Factor.Strength()
 }
 
 // settleExec settles a verdict, and tells a denied command why.
@@ -139,23 +135,4 @@ func (r *Run) settleExec(ctx context.Context, request policy.Request, verdict po
 		r.box.Tell(request.PID, "belay: "+e.Masked().Sentence()+"\n")
 	}
 	return outcome
-}
-
-func (r *Run) settleDeferral(ctx context.Context, pid int, d *deferral) bool {
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	case <-ctx.Done():
-		return false
-	}
-	if d.outcome == nil {
-		request := d.request
-		request.PID = pid
-		outcome := r.settleExec(ctx, request, d.verdict)
-		if ctx.Err() != nil {
-			return false
-		}
-		d.outcome = &outcome
-	}
-	return d.outcome.Permits()
 }

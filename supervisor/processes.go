@@ -56,6 +56,8 @@ type processTable struct {
 	// pruneAt is the size at which the dead are dropped, well before the kernel
 	// comes round to their numbers again.
 	pruneAt int
+	// deferring holds the latest shells whose text asks.
+	deferring []deferringShell
 }
 
 // pruneEvery is how many processes are learned between two prunings.

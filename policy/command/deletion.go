@@ -67,7 +67,7 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 		case file == "" || j.temporary(file):
 			continue
 		case sc.remote:
-			if recursive && !slices.Contains([]string{"node_modules", "build", "dist", "target"}, path.Base(file)) {
+			if recursive && !areOutputFolders([]string{file}) {
 				t.beyond = "not on this machine"
 			}
 			continue
@@ -119,13 +119,20 @@ func (j *judgement) weigh(words []string, recursive bool, sc scope) hazard {
 	case loss.Partial:
 	case loss.Files == 0:
 		h.mild, h.quiet = true, byBuild
-	case loss.Files == loss.Untracked && (byBuild && named || j.inside(cleaning(), maxDepth)):
+	case loss.Files == loss.Untracked && (byBuild && (named || areOutputFolders(t.folders)) || j.inside(cleaning(), maxDepth)):
 		// A build's own recipe names what it generated, and git holds none of it.
 		h.mild = true
 	case named && !sc.swept && loss.Files <= routineFiles:
 		h.mild, h.routine = true, true
 	}
 	return h
+}
+
+// areOutputFolders reports whether each folder has a name that builds commonly write to.
+func areOutputFolders(folders []string) bool {
+	return !slices.ContainsFunc(folders, func(folder string) bool {
+		return !slices.Contains([]string{"node_modules", "build", "_build", "dist", "out", "target", "coverage"}, path.Base(folder))
+	})
 }
 
 func (j *judgement) loss(paths []string) Loss {
@@ -161,7 +168,8 @@ func (l Loss) describe() string {
 
 // The ancestors under which a deletion is a build's doing.
 var (
-	building = lazyPatterns("{make,gmake,bmake,ninja,cmake,meson,scons,configure,config.status}", "{sh,bash,dash} {*configure,*config.status}")
+	building = lazyPatterns("{make,gmake,bmake,ninja,cmake,meson,scons,configure,config.status}", "{npm,pnpm,yarn} run",
+		"{sh,bash,dash} {*configure,*config.status}")
 	cleaning = lazyPatterns("{make,gmake,bmake,ninja,cmake,just,task,rake} ... *clean*", "{sh,bash,dash} {*configure,*config.status}")
 )
 

@@ -157,7 +157,8 @@ func (j *judgement) decide(c *call, h *hazard, sc scope) {
 		f.Decision = Ask
 	}
 	if f.Decision == Ask {
-		f.Act = actOf(c, h, sc)
+		// What one factor approved does not answer for another.
+		f.Act = f.Factor + ":" + actOf(c, h, sc)
 		if sc.ahead && c != nil && (h == nil || h.act == "") && slices.ContainsFunc(c.args, isUnknown) {
 			return // its own exec will have the real arguments to ask about
 		}

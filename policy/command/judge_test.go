@@ -227,6 +227,7 @@ func TestDeletionIsWeighed(t *testing.T) {
 func TestAncestorsExplainAnExec(t *testing.T) {
 	p := newProject(t)
 	generated := "rm -f"
+	p.write("loose/dist/index.js", "x")
 	for i := range 9 {
 		generated += " " + p.write(fmt.Sprintf("loose/gen%d.h", i), "x")
 	}
@@ -237,6 +238,8 @@ func TestAncestorsExplainAnExec(t *testing.T) {
 		{generated, "bash", Ask},
 		{generated, "sh -c x < make all", Audit},
 		{"rm -rf loose", "make all", Ask},
+		{"rm -rf loose/dist", "bash", Ask},
+		{"rm -rf loose/dist", "sh -c x < npm run build", Audit},
 		{"rm -rf loose", "sh -c x < make -C . distclean", Audit},
 		{"rm -rf loose", "/bin/sh ./configure", Audit},
 		{"rm -rf src", "make clean", Ask},

@@ -122,6 +122,12 @@ func (s *Sandbox) CPU(pid int) (own, reaped time.Duration) {
 // Cwd is a process's working directory.
 func (s *Sandbox) Cwd(pid int) (string, error) { return os.Readlink(s.procFile(pid, "/cwd")) }
 
+// CommandLine is a process's argv, each word ended by a zero byte, or "" if it cannot be read.
+func (s *Sandbox) CommandLine(pid int) string {
+	text, _ := os.ReadFile(s.procFile(pid, "/cmdline"))
+	return string(text)
+}
+
 // Signal sends a signal to one process of the run.
 func (s *Sandbox) Signal(pid int, sig unix.Signal) error {
 	fd, err := unix.Open(s.procFile(pid, ""), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
