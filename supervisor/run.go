@@ -187,6 +187,9 @@ func (r *Run) Close() error {
 // Info describes the run.
 func (r *Run) Info() Info { return r.info }
 
+// Settings are the user's, as they were at the start.
+func (r *Run) Settings() settings.Settings { return r.place.Settings }
+
 // Approvals is the queue of the run's prompts.
 func (r *Run) Approvals() *approval.Queue { return r.approvals }
 

@@ -2,12 +2,14 @@ package main
 
 import "github.com/spf13/cobra"
 
+var knownAgents = []struct{ name, title string }{
+	{"claude", "Claude Code"}, {"codex", "Codex"}, {"gemini", "Gemini CLI"}, {"opencode", "opencode"},
+}
+
 // agentCommands run the known agents. Every argument is the agent's own.
 func agentCommands() []*cobra.Command {
 	var commands []*cobra.Command
-	for _, agent := range []struct{ name, title string }{
-		{"claude", "Claude Code"}, {"codex", "Codex"}, {"gemini", "Gemini CLI"}, {"opencode", "opencode"},
-	} {
+	for _, agent := range knownAgents {
 		commands = append(commands, &cobra.Command{
 			Use:                agent.name + " [ARG...]",
 			Short:              "Run " + agent.title + " with its profile",

@@ -12,6 +12,7 @@ import (
 
 	"belay/supervisor/event"
 	"belay/supervisor/model/dlp"
+	"belay/tui/rescue"
 )
 
 // exitError ends belay with a status of its own, and a message if it has one.
@@ -30,6 +31,7 @@ func (e exitError) Error() string {
 func (e exitError) Unwrap() error { return e.err }
 
 func main() {
+	rescue.Main()
 	os.Exit(report(rootCommand().Execute()))
 }
 
@@ -39,6 +41,7 @@ func rootCommand() *cobra.Command {
 		Short:         "Run a coding agent in a sandbox, with live denials, approvals and rollback",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		RunE:          pick,
 	}
 	root.AddCommand(runCommand(), logCommand())
 	root.AddCommand(agentCommands()...)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"belay/supervisor"
+	"belay/tui"
 )
 
 // runFlags are the flags of every command that starts a run.
@@ -65,12 +66,20 @@ func (f runFlags) run(argv []string) error {
 		return failed(fmt.Errorf("unknown panel %q\nhint: use --panel on or --panel off", f.panel))
 	}
 	f.Argv, f.AskTrust = argv, askTrust
+	screen := tui.Options{Panel: f.panel == "on"}
+	if !f.headless && onTerminal() {
+		f.Terminal = tui.PaneSize(screen)
+	}
 	run, err := supervisor.Start(f.Options)
 	if err != nil {
 		return failed(err)
 	}
-	supervisor.Headless(run, os.Stderr)
-	if err := run.Close(); err != nil {
+	if f.Terminal == nil {
+		supervisor.Headless(run, os.Stderr)
+	} else {
+		err = tui.Run(run, screen)
+	}
+	if err := errors.Join(err, run.Close()); err != nil {
 		return failed(err)
 	}
 	return exitError{status: run.Status()}

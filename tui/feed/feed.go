@@ -30,6 +30,9 @@ type Entry struct {
 	place uint64
 }
 
+// Denial reports whether a request was denied that is no expected probe.
+func (e *Entry) Denial() bool { return e.Decision == policy.Deny && !e.Quiet && !e.IsNotice() }
+
 // sameness is what repeats have in common.
 type sameness struct {
 	kind                            policy.Kind
@@ -50,9 +53,9 @@ type filter struct {
 
 var filters = []filter{
 	{"", func(e *Entry) bool { return !e.Quiet }},
-	{"denied", func(e *Entry) bool { return !e.Quiet && e.Decision == policy.Deny }},
+	{"denied", (*Entry).Denial},
 	{"asked", func(e *Entry) bool { return e.Approval != "" }},
-	{"allowed", func(e *Entry) bool { return !e.Quiet && e.Decision != policy.Deny && !isNote(e.Event) }},
+	{"allowed", func(e *Entry) bool { return !e.Quiet && e.Decision != policy.Deny && !e.IsNotice() }},
 	{"everything", func(*Entry) bool { return true }},
 }
 
@@ -95,7 +98,7 @@ func (m *Model) Add(events []event.Event) {
 		}
 		entry.Event, entry.Lifted = e, false
 		entry.Count++
-		if e.Decision == policy.Deny && !e.Quiet {
+		if entry.Denial() {
 			m.denials++
 		}
 		if m.paused && m.shows(entry) {
@@ -116,7 +119,7 @@ func (m *Model) trim() {
 	all := m.sorted(func(*Entry) bool { return true })
 	for _, denialsToo := range []bool{false, true} {
 		for _, e := range all {
-			if len(m.entries) > MaxEntries*9/10 && (denialsToo || e.Decision != policy.Deny || e.Quiet) {
+			if len(m.entries) > MaxEntries*9/10 && (denialsToo || !e.Denial()) {
 				delete(m.entries, samenessOf(e.Event))
 			}
 		}

@@ -24,18 +24,15 @@ const (
 	timeFrom  = 66
 )
 
-// isNote reports whether belay itself is telling something, with no request behind it.
-func isNote(e event.Event) bool { return e.Rule == "" && e.Decision != policy.Deny }
-
 // outcome is how an event ended, as a sign and as a word.
 func outcome(th *theme.Theme, e event.Event) (sign, word string, style lipgloss.Style) {
 	switch {
+	case e.IsNotice():
+		return "·", "", th.Accent
 	case e.Decision == policy.Deny && e.Quiet:
 		return "✗", "denied", th.Muted
 	case e.Decision == policy.Deny:
 		return "✗", "denied", th.Bad
-	case isNote(e):
-		return "·", "", th.Accent
 	case e.Approval == string(approval.Approved):
 		return "✓", "approved", th.Good
 	case e.Decision == policy.Audit && e.Approval == "":
@@ -72,7 +69,7 @@ func (m *Model) Row(th *theme.Theme, e *Entry, width int) string {
 		sign += " " + theme.Fit(word, len("approved"))
 	}
 	head += style.Render(sign) + " "
-	if isNote(e.Event) {
+	if e.IsNotice() {
 		head += style.Render(words.Verb(e.Op)) + " "
 	} else {
 		head += words.Verb(e.Op) + " "
@@ -95,7 +92,7 @@ func (m *Model) Row(th *theme.Theme, e *Entry, width int) string {
 	} else {
 		target = ansi.Truncate(target, room, "…")
 	}
-	if !isNote(e.Event) {
+	if !e.IsNotice() {
 		target = theme.Fill(th.Strong, target)
 	}
 	return theme.Spread(head+target+count, th.Muted.Render(who)+" ", width)

@@ -49,6 +49,8 @@ type Model struct {
 	GrantsFile string
 	// Offer is a grant that the user has asked to make. Its prompt goes first.
 	Offer approval.Grant
+	// Clipboard is the text that a clipboard prompt is about.
+	Clipboard string
 
 	queue []approval.Prompt
 	shown approval.Prompt

@@ -88,7 +88,7 @@ func (m *Model) Sheet(th *theme.Theme, width, height int, now time.Time) []strin
 	loud := *th
 	loud.Accent = th.Warn
 	title := th.Warn.Bold(true).Render(m.title())
-	rows := loud.Box("", th.Warn.Render(m.page.Position()), widget.Indent(lines), width, len(lines)+2, true)
+	rows := loud.Box("", theme.Fill(th.Warn, m.page.Position()), widget.Indent(lines), width, len(lines)+2, true)
 	rows[0] = theme.Rule(th.Warn, "╭─╮", title, m.Countdown(th, now), width)
 	return rows[max(0, len(rows)-height):]
 }
@@ -105,6 +105,8 @@ func (m *Model) title() string {
 		title = "Allow this connection?"
 	case policy.KindFile:
 		title = "Allow this file access?"
+	case policy.KindLink:
+		title = "Open this link in your browser?"
 	case policy.KindClipboard:
 		title = "Allow this copy to your clipboard?"
 	}
@@ -136,7 +138,7 @@ func (m *Model) Summary(p approval.Prompt) string {
 	if !m.isOffer(p) {
 		g = approval.GrantFor(p.Request, p.Verdict)
 	}
-	if g.Kind == policy.KindCommand {
+	if g.Op == policy.OpExec {
 		return "$ " + event.Printable(g.Target)
 	}
 	return words.Verb(g.Op) + " " + m.Places.Target(g.Kind, g.Op, g.Target)
@@ -155,6 +157,9 @@ func (m *Model) layOut(th *theme.Theme, width int) body {
 	if m.Offered() {
 		b.rest = slices.Concat(rule, fact("Grant", strings.Split(p.Grant.String(), "\n")...), fact("Saved in", m.Places.Folder(m.GrantsFile)+", if always"))
 		return b
+	}
+	if p.Request.Kind == policy.KindClipboard {
+		b.what = widget.Headline(th, event.Printable(m.Clipboard), width)
 	}
 	b.rest = slices.Concat(
 		fact("Changes", strings.Join(p.Request.Keys, ", ")),

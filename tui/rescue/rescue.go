@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/sys/unix"
+
+	"belay/supervisor/model/dlp"
 )
 
 // name is the standby's argv[0].
@@ -85,7 +88,7 @@ func Arm() (disarm func() error, err error) {
 		_ = standby.Process.Kill() // it may have gone already
 		_ = standby.Wait()         // it ends by that signal
 		err := errors.Join(debug.SetCrashOutput(nil, debug.CrashOptions{}), unix.Dup2(stderr, unix.Stderr), unix.Close(stderr))
-		return errors.Join(err, printHeld(held))
+		return errors.Join(err, printHeld(unread(held)))
 	}
 	if err := errors.Join(debug.SetCrashOutput(crashIn, debug.CrashOptions{}), unix.Dup2(memory, unix.Stderr)); err != nil {
 		return nil, errors.Join(err, disarm())
@@ -93,10 +96,14 @@ func Arm() (disarm func() error, err error) {
 	return disarm, nil
 }
 
-func printHeld(held *os.File) error {
-	info, err := held.Stat()
-	if err == nil {
-		_, err = io.Copy(os.Stderr, io.NewSectionReader(held, 0, info.Size()))
+// unread reads the held text from its start, at an offset of its own.
+func unread(held *os.File) io.Reader { return io.NewSectionReader(held, 0, math.MaxInt32) }
+
+// printHeld prints what has been held since the last call.
+func printHeld(held io.Reader) error {
+	text, err := io.ReadAll(held)
+	if err == nil && len(text) > 0 {
+		_, err = os.Stderr.WriteString(dlp.Mask(string(text)))
 	}
 	return err
 }
@@ -123,11 +130,11 @@ func Main() {
 	}
 	// The runtime writes each piece to standard error and then to the pipe.
 	held, crash := os.NewFile(heldFD, "stderr"), os.NewFile(crashFD, "crash")
-	report, packet := io.NewSectionReader(held, 0, 1<<62), make([]byte, os.Getpagesize())
+	report, packet := unread(held), make([]byte, os.Getpagesize())
 	for open := true; open; {
 		_, err := crash.Read(packet)
 		open = err == nil
-		_, _ = io.Copy(os.Stderr, report)
+		_ = printHeld(report)
 	}
 	os.Exit(0)
 }

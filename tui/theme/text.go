@@ -49,7 +49,7 @@ func Spread(left, right string, width int) string {
 // Fill lays a style under a line that has styles of its own.
 func Fill(style lipgloss.Style, line string) string {
 	open, _, _ := strings.Cut(style.Render("x"), "x")
-	if open == "" {
+	if open == "" || line == "" {
 		return line
 	}
 	if style.GetReverse() {
