@@ -80,7 +80,8 @@ func setUpTranscript(env *testscript.Env) error {
 	tr := &transcript{env: env}
 	p := makeProject(tr)
 	tr.project, env.Values[transcriptKey{}] = p, tr
-	env.Cd, env.Vars = p.Dir, append(p.Env, "WORK="+p.Dir, "$=$")
+	p.Env = append(p.Env, "WORK="+p.Dir, "$=$")
+	env.Cd, env.Vars = p.Dir, p.Env
 	archive := os.DirFS(env.WorkDir)
 	return fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {

@@ -127,6 +127,16 @@ func TestSummariesAndLimits(t *testing.T) {
 	r.press("esc j n G").shows("5 more files")
 }
 
+func TestACrowdedFolderStartsFolded(t *testing.T) {
+	r := newRig(t, "big/old", "")
+	files := []string{"last", "x\n"}
+	for i := range crowded + 1 {
+		files = append(files, fmt.Sprintf("big/f%03d", i), "")
+	}
+	r.step("many", files...)
+	r.open().shows("▸ big/", "+ last").press("enter g enter").shows("▾ big/", "+ f000").press("space").lacks("+ f000")
+}
+
 func TestPin(t *testing.T) {
 	r := threeSteps(t).press("p").shows("⚑")
 	if mark, err := r.store.Mark(4); err != nil || !mark.Pinned {

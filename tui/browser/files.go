@@ -9,7 +9,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"belay/checkpoint"
-	"belay/checkpoint/tree"
 	"belay/supervisor/event"
 	"belay/tui/theme"
 	"belay/tui/widget"
@@ -27,8 +26,8 @@ type files struct {
 	rows    []fileRow
 	// trees counts the roots that it has had.
 	trees int
-	// flipped holds the nodes that the user has folded, or unfolded.
-	flipped map[string]bool
+	// chosen says of a node whether the user has folded or unfolded it.
+	chosen map[string]bool
 }
 
 type fileRow struct {
@@ -43,7 +42,15 @@ func (f *files) selected() *node {
 	return f.rows[f.At].node
 }
 
-func (f *files) folded(n *node) bool { return n.away != f.flipped[n.id] }
+// crowded is how many files make a folder start folded, so that its neighbours stay in view.
+const crowded = 200
+
+func (f *files) folded(n *node) bool {
+	if folded, ok := f.chosen[n.id]; ok {
+		return folded
+	}
+	return n.away || n.path != "" && n.count > crowded
+}
 
 // show swaps the tree. The cursor goes to the path if there is one, else stays
 // on its node, else goes to the first file.
@@ -52,16 +59,12 @@ func (f *files) show(root *node, path string) {
 	if n := f.selected(); n != nil {
 		id = n.id
 	}
-	if f.flipped == nil {
-		f.flipped = map[string]bool{}
+	if f.chosen == nil {
+		f.chosen = map[string]bool{}
 	}
-	root.walk(0, func(n *node, _ int) bool {
-		if path != "" && n.path == path {
-			id = n.id
-			f.reveal(root, n)
-		}
-		return path != "" && (n.path == "" || tree.Within(path, n.path))
-	})
+	if path != "" {
+		id = f.reveal(root, path)
+	}
 	f.root = root
 	f.trees++
 	f.flatten()
@@ -70,13 +73,18 @@ func (f *files) show(root *node, path string) {
 	}
 }
 
-// reveal unfolds the group that holds a node.
-func (f *files) reveal(root, n *node) {
-	for _, g := range root.children {
-		if g.away && strings.HasPrefix(n.id, g.id+":") {
-			f.flipped[g.id] = true
+// reveal unfolds the way to a path, and returns its node's id if it has one.
+func (f *files) reveal(n *node, path string) string {
+	if n.path == path {
+		return n.id
+	}
+	for _, child := range n.children {
+		if id := f.reveal(child, path); id != "" {
+			f.chosen[n.id] = false
+			return id
 		}
 	}
+	return ""
 }
 
 func (f *files) flatten() {
@@ -91,7 +99,7 @@ func (f *files) flatten() {
 
 func (f *files) toggle() {
 	if n := f.selected(); n != nil && len(n.children) > 0 {
-		f.flipped[n.id] = !f.flipped[n.id]
+		f.chosen[n.id] = !f.folded(n)
 		f.flatten()
 	}
 }

@@ -143,7 +143,7 @@ func (r *rig) check(want bool, texts []string) *rig {
 }
 
 // holds wants these names to have these contents.
-func (r *rig) holds(files ...string) *rig {
+func (r *rig) holds(files ...string) {
 	r.t.Helper()
 	for i := 0; i < len(files); i += 2 {
 		data, err := os.ReadFile(filepath.Join(r.dir, files[i]))
@@ -154,5 +154,4 @@ func (r *rig) holds(files ...string) *rig {
 			r.t.Fatalf("%s holds %q, want %q\n%s", files[i], data, files[i+1], ansi.Strip(r.View()))
 		}
 	}
-	return r
 }

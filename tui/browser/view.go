@@ -79,7 +79,7 @@ func (m *Model) View() string {
 			screen[box.y+y] += line
 		}
 	}
-	return strings.Join(append(screen, foot...), "\n")
+	return strings.Join(slices.Concat(screen, foot), "\n")
 }
 
 func (m *Model) title(text string, focused bool) string {
