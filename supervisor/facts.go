@@ -57,12 +57,12 @@ func (f *facts) Loss(paths []string) policy.Loss {
 			loss.Disposable++
 			continue
 		}
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
 			switch {
 			case loss.Files >= maxWeighed:
 				loss.Partial = true
 				return filepath.SkipAll
-			case err != nil:
+			case entry == nil:
 				// What cannot be read here cannot be deleted there.
 			case !entry.IsDir():
 				f.count(path, &loss)

@@ -89,6 +89,7 @@ rules:
 ---
 programs: [find, bfs]
 expression: true
+searches: true
 category: destructive-find
 rules:
   - name: find-delete

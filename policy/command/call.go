@@ -3,7 +3,6 @@ package command
 import (
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -159,11 +158,7 @@ func (j *judgement) locate(argv []string, sc scope) *call {
 		c.findTool()
 		return c
 	}
-	program, err := filepath.EvalSymlinks(called)
-	if err != nil {
-		program = called
-	}
-	return j.identify(program, called, argv, sc)
+	return j.identify(resolve(called), called, argv, sc)
 }
 
 func (j *judgement) lookPath(name string) string {

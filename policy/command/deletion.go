@@ -82,7 +82,7 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 			dir, name = file, ""
 		}
 		if _, ok := resolved[dir]; !ok {
-			resolved[dir] = resolve(dir, true)
+			resolved[dir] = resolve(dir)
 		}
 		file = path.Join(resolved[dir], name)
 		info, err := os.Lstat(file)

@@ -68,7 +68,7 @@ func parseSearch(args []string) *search {
 	s.test = s.either()
 	if len(s.actions) == 0 {
 		tests, show := s.test, s.act("-print", nil)
-		s.test = all([]test{tests, show})
+		s.test = chain([]test{tests, show}, yes)
 	}
 	return s
 }
@@ -101,12 +101,14 @@ func (s *search) either() test {
 	return anyOf(branches)
 }
 
-func all(tests []test) test {
+// chain tries tests in turn while they come out as pass: yes for those joined by -a, no for -o.
+func chain(tests []test, pass truth) test {
 	return func(v *visit) truth {
-		result, sure := yes, v.sure
-		for i := 0; i < len(tests) && result != no; i++ {
-			result = min(result, tests[i](v))
-			v.sure = sure && result == yes
+		result, sure := pass, v.sure
+		for i := 0; i < len(tests) && result != yes-pass; i++ {
+			if outcome := tests[i](v); outcome != pass {
+				result, v.sure = outcome, false
+			}
 		}
 		v.sure = sure
 		return result
@@ -116,17 +118,9 @@ func all(tests []test) test {
 func anyOf(branches [][]test) test {
 	tests := make([]test, len(branches))
 	for i, branch := range branches {
-		tests[i] = all(branch)
+		tests[i] = chain(branch, yes)
 	}
-	return func(v *visit) truth {
-		result, sure := no, v.sure
-		for i := 0; i < len(tests) && result != yes; i++ {
-			result = max(result, tests[i](v))
-			v.sure = sure && result == no
-		}
-		v.sure = sure
-		return result
-	}
+	return chain(tests, no)
 }
 
 func known(holds func(v *visit) bool) test {

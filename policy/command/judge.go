@@ -72,7 +72,7 @@ func (j *judgement) call(c *call) stream {
 	if len(c.tool.Runs) > 0 && c.arguments().runs != nil {
 		return j.launch(c)
 	}
-	if c.tool.Expression {
+	if c.tool.Searches {
 		return j.find(c)
 	}
 	if c.depth == 0 {
@@ -203,8 +203,9 @@ func (j *judgement) finding(r *rule, h *hazard) Finding {
 	}
 	if h != nil && h.mild {
 		// The built-in's reason tells of a loss, and there is none.
-		if f.Reason = ""; !f.Decision.permits() {
-			f.Reason = "the policy stops every command of this kind"
+		f.Reason = "the policy stops every command of this kind"
+		if f.Decision.permits() {
+			f.Reason, f.Instead = "", ""
 		}
 	}
 	if h != nil {

@@ -100,11 +100,11 @@ func followLinks(patterns []*pattern, generous bool) []*pattern {
 			continue
 		}
 		dir, glob := doublestar.SplitPattern(p.program)
-		target := path.Join(resolve(dir, true), glob)
-		if program := resolve(target, true); generous && !multiCall(path.Base(program)) && program != target {
+		target := path.Join(resolve(dir), glob)
+		if program := resolve(target); generous && !multiCall(path.Base(program)) && program != target {
 			patterns = append(patterns, &pattern{program: program, words: p.words})
 		}
-		if target != p.program && resolve(dir, true) != dir {
+		if target != p.program && resolve(dir) != dir {
 			patterns = append(patterns, &pattern{program: target, words: p.words})
 		}
 	}

@@ -23,14 +23,10 @@ func absolute(file, dir string) string {
 	}
 }
 
-// resolve follows the symlinks in a path's folders, and in its last name if told to.
-func resolve(file string, last bool) string {
-	dir, name := file, ""
-	if !last {
-		dir, name = path.Split(file)
-	}
-	if target, err := filepath.EvalSymlinks(dir); err == nil {
-		return path.Join(target, name)
+// resolve follows the symlinks in a path that exists.
+func resolve(file string) string {
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		return target
 	}
 	return file
 }

@@ -28,7 +28,7 @@ func newProject(t testing.TB) *project {
 		t.Fatal(err)
 	}
 	p := &project{t: t, home: filepath.Join(root, "home"), workspace: filepath.Join(root, "home", "app")}
-	for _, name := range strings.Fields(`main.go main.o notes.txt .git/HEAD .git/index.lock drafts/plan.md
+	for name := range strings.FieldsSeq(`main.go main.o notes.txt .git/HEAD .git/index.lock drafts/plan.md
 		src/a.go src/b.go src/c.go src/d.go src/e.go src/f.go src/edited.go build/app build/lib/x node_modules/x/index.js`) {
 		p.write(name, "x")
 	}
@@ -63,10 +63,10 @@ func (p project) with(config Config, specs ...RuleSpec) *project {
 func (p *project) Loss(paths []string) Loss {
 	var loss Loss
 	for _, root := range paths {
-		_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, _ error) error {
 			name := strings.TrimPrefix(file, p.workspace+"/")
 			switch {
-			case err != nil || entry.IsDir():
+			case entry == nil || entry.IsDir():
 			case withinAny(name, "build", "node_modules", "main.o"):
 				loss.Disposable++
 			case name == "src/edited.go":

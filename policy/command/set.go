@@ -192,16 +192,16 @@ func (s *Set) first(c *call, h *hazard) *rule {
 }
 
 func (s *Set) matches(r *rule, c *call, h *hazard) bool {
-	if len(r.Builtin) > 0 {
-		if h == nil || r.Decision == "" && s.config.Mode == Off || !slices.ContainsFunc(r.Builtin, h.rule.isNamed) {
-			return false
-		}
-	} else if r.everything {
+	var met bool
+	switch {
+	case r.everything:
 		return true
-	} else if c == nil || !s.anyMatch(r.match, c, !r.Decision.permits()) && (r.regex == nil || !c.matchesRegex(r.regex)) {
-		return false
+	case len(r.Builtin) > 0:
+		met = h != nil && (r.Decision != "" || s.config.Mode != Off) && slices.ContainsFunc(r.Builtin, h.rule.isNamed)
+	case c != nil:
+		met = s.anyMatch(r.match, c, !r.Decision.permits()) || r.regex != nil && c.matchesRegex(r.regex)
 	}
-	return c == nil || !s.anyMatch(r.except, c, r.Decision.permits())
+	return met && (c == nil || !s.anyMatch(r.except, c, r.Decision.permits()))
 }
 
 // anyMatch is generous for patterns that restrict and exact for those that permit.

@@ -71,7 +71,7 @@ const maxRead = 1 << 20
 
 // contents is a stream's text, with that of its file if it is one of the workspace's.
 func (j *judgement) contents(s stream, sc scope) string {
-	if s.file == "" || sc.remote && isUnknown(s.file) || !within(resolve(s.file, true), j.set.config.Workspace) {
+	if s.file == "" || sc.remote && isUnknown(s.file) || !within(resolve(s.file), j.set.config.Workspace) {
 		return s.text
 	}
 	j.entries += maxEntries / 100

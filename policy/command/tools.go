@@ -22,6 +22,7 @@ type tool struct {
 	SingleDash   bool              `yaml:"single_dash"`
 	GlobalsFirst bool              `yaml:"globals_first"`
 	Expression   bool              `yaml:"expression"`
+	Searches     bool              `yaml:"searches"`
 	Files        bool              `yaml:"files"`
 	Shell        bool              `yaml:"shell"`
 	Writes       string            `yaml:"writes"`

@@ -192,7 +192,7 @@ func (s *shell) parameter(p *syntax.ParamExp) []string {
 	}
 	values := s.variable(p.Param.Value)
 	index, _ := p.Index.(*syntax.Word)
-	plain := !p.Excl && !p.Length && p.Slice == nil && p.Repl == nil && (p.Index == nil || index != nil && strings.Contains("@*", index.Lit()))
+	plain := !p.Excl && !p.Length && p.Slice == nil && p.Repl == nil && (p.Index == nil || index != nil && (index.Lit() == "@" || index.Lit() == "*"))
 	if plain && p.Exp == nil {
 		return values
 	}
