@@ -51,3 +51,10 @@ tasks:
   bench-files:
     desc: Time the file system alone beside the bare disk, with no policy or recording
     cmd: go test -run '^$' -bench Workloads -benchtime 5x ./supervisor/workfs
+
+  bench:terminal:
+    desc: Measure the screen through the binary, beside tmux and a bare PTY
+    cmds:
+      - go test ./e2e -run '^$' -bench 'TerminalThroughput|TerminalIdle' -benchtime 5x
+      - go test ./e2e -run '^$' -bench TerminalKeystroke -benchtime 500x
+      - go test ./e2e -run '^$' -bench TerminalPromptUnderFlood -benchtime 20x

@@ -41,6 +41,8 @@ func (r *Run) build() error {
 		Dir:              r.startDir(),
 	}
 	spec.Env = r.networkEnvironment(r.environment(spec.Dir))
+	r.fitAgent(&spec)
+	r.provideOpener(&spec)
 	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
 	if home := os.Getenv("HOME"); home != r.place.Home {
 		spec.Links[home] = r.place.Home

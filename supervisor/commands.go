@@ -96,6 +96,7 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	if begins {
 		r.beginStep()
 	}
+	r.offerLink(pid, first)
 	return gate.Answer{Continue: true}
 }
 

@@ -29,6 +29,7 @@ func (r *Run) Decide(ctx context.Context, request policy.Request) policy.Verdict
 func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy.Verdict) (policy.Verdict, event.Event) {
 	var how string
 	if !verdict.Permits() {
+		r.hushProbe(request, &verdict)
 		verdict.Factor = r.factor(request.Kind, verdict.Factor)
 		how = r.appeal(ctx, request, &verdict)
 	}

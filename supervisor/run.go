@@ -102,6 +102,7 @@ type Run struct {
 	freezer       freezer
 	limiter       limiter
 	clock         clock
+	waitingLinks  atomic.Int32
 
 	// ctx ends with the last process.
 	ctx       context.Context

@@ -1,6 +1,11 @@
 # Codex.
 version: 1
 files:
+  # SQLite's shared memory does not cohere through FUSE. Runs share these databases, apart from those outside.
+  - name: codex-databases
+    paths: ["~/.codex/belay-sqlite/**", "${CODEX_HOME}/belay-sqlite/**", "${CODEX_SQLITE_HOME}/**"]
+    shared: true
+    decision: allow
   - name: codex-state
     paths: ["~/.codex/**", "${CODEX_HOME}/**"]
     overrides: agent-logins

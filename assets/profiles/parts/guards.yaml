@@ -144,7 +144,7 @@ files:
     keys:
       - "{,projects.*.,profiles.*.}{mcpservers.*,mcp_servers.*,mcp.*,enabledmcpjsonservers*,allowedtools*,hooks.*,env.*,notify*}"
       - "{enableallprojectmcpservers,*helper,awsauthrefresh,awscredentialexport,statusline.*,filesuggestion.*,enabledplugins.*,extraknownmarketplaces.*}"
-      - "{permission,permission.*,permissions.*,sandbox*,tools.*,plugin*,formatter.*,lsp.*,command.*,shell,experimental.hook*,*.command}"
+      - "{permission,permission.*,permissions.*,sandbox*,tools.*,plugin,plugin.*,plugins.*,formatter.*,lsp.*,command.*,shell,experimental.hook*,*.command}"
       - "{,profiles.*.}{approval_policy*,sandbox_*,shell_environment_policy.*,model_provider*,*base_url,provider.*}"
     operations: [write, link]
     decision: ask

@@ -1,0 +1,185 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"belay/policy"
+	"belay/supervisor/event"
+	"belay/supervisor/sandbox"
+)
+
+// fitAgent changes how an agent starts, where it would not work in the sandbox
+// otherwise. Their own sandboxes need mounts or a container engine, which a
+// process has no way to here, so those are turned off. No file of the user's
+// is changed, and nothing that decides when an agent asks.
+func (r *Run) fitAgent(spec *sandbox.Spec) {
+	launch := agentLaunch{args: slices.Clone(spec.Argv[1:]), env: spec.Env, home: r.place.Home, dir: spec.Dir}
+	var notice string
+	switch r.info.Agent {
+	case "claude":
+		notice = launch.fitClaude()
+	case "codex":
+		notice = launch.fitCodex()
+	case "gemini":
+		notice = launch.fitGemini()
+	}
+	spec.Argv, spec.Env = append(spec.Argv[:1:1], launch.args...), launch.env
+	if notice != "" {
+		r.notice(event.KindRun, opInnerSandbox, notice)
+	}
+}
+
+const (
+	opInnerSandbox policy.Op = "inner-sandbox"
+	cannotNest               = "'s own sandbox is off, since it cannot run inside belay's"
+)
+
+// agentLaunch is an agent's arguments and environment, and where its settings are.
+type agentLaunch struct {
+	args, env []string
+	home, dir string
+}
+
+func getEnv(env []string, name, otherwise string) string {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok && value != "" {
+			return value
+		}
+	}
+	return otherwise
+}
+
+// options are the arguments before "--".
+func (l *agentLaunch) options() []string {
+	if end := slices.Index(l.args, "--"); end >= 0 {
+		return l.args[:end]
+	}
+	return l.args
+}
+
+func (l *agentLaunch) has(flags ...string) bool {
+	return slices.ContainsFunc(l.options(), func(arg string) bool { return slices.Contains(flags, arg) })
+}
+
+// rewrite passes the value of each of these flags through change, whichever way it is spelt.
+func (l *agentLaunch) rewrite(change func(value string) string, flags ...string) {
+	args := l.options()
+	for i := 0; i < len(args); i++ {
+		flag, value, joined := strings.Cut(args[i], "=")
+		switch {
+		case !slices.Contains(flags, flag):
+		case joined:
+			args[i] = flag + "=" + change(value)
+		case i+1 < len(args):
+			i++
+			args[i] = change(args[i])
+		}
+	}
+}
+
+// fitClaude overrides sandbox.enabled, if any of Claude Code's settings turn it on.
+func (l *agentLaunch) fitClaude() (notice string) {
+	user := getEnv(l.env, "CLAUDE_CONFIG_DIR", filepath.Join(l.home, ".claude"))
+	enabled := false
+	for _, file := range []string{filepath.Join(user, "settings.json"), ".claude/settings.json", ".claude/settings.local.json"} {
+		enabled = enabled || claudeSandboxed(l.readSettings(file))
+	}
+	// Only the last --settings counts, so the user's own takes the override in.
+	given := false
+	l.rewrite(func(value string) string {
+		text := []byte(value)
+		if !json.Valid(text) {
+			text = l.readSettings(value)
+		}
+		var settings map[string]json.RawMessage
+		given, enabled = true, enabled || claudeSandboxed(text)
+		if !enabled || json.Unmarshal(text, &settings) != nil || settings == nil {
+			return value
+		}
+		settings["sandbox"] = json.RawMessage(`{"enabled":false}`)
+		text, _ = json.Marshal(settings) // it has just been parsed
+		return string(text)
+	}, "--settings")
+	if !enabled {
+		return ""
+	}
+	if !given {
+		l.args = append([]string{"--settings", `{"sandbox":{"enabled":false}}`}, l.args...)
+	}
+	return "Claude Code" + cannotNest
+}
+
+func claudeSandboxed(text []byte) bool {
+	var settings struct{ Sandbox struct{ Enabled bool } }
+	return json.Unmarshal(text, &settings) == nil && settings.Sandbox.Enabled
+}
+
+// fitCodex turns off the sandbox that Codex has by default. It also keeps Codex
+// from its daemon, which would run commands outside, and from databases that a
+// Codex outside may have open: SQLite's shared memory does not cohere through FUSE.
+func (l *agentLaunch) fitCodex() (notice string) {
+	const off, key = "danger-full-access", "sandbox_mode"
+	state := getEnv(l.env, "CODEX_HOME", filepath.Join(l.home, ".codex"))
+	l.env = setEnv(l.env, "CODEX_SQLITE_HOME", getEnv(l.env, "CODEX_SQLITE_HOME", filepath.Join(state, "belay-sqlite")))
+	if !l.has("--no-daemon") {
+		l.args = append([]string{"--no-daemon"}, l.args...)
+	}
+	if l.has("--dangerously-bypass-approvals-and-sandbox", "--yolo") {
+		return ""
+	}
+	l.rewrite(func(string) string { return off }, "-s", "--sandbox")
+	l.rewrite(func(setting string) string {
+		if name, _, _ := strings.Cut(setting, "="); strings.TrimSpace(name) == key {
+			return key + "=" + off
+		}
+		return setting
+	}, "-c", "--config")
+	if i := slices.Index(l.options(), "--approve-for-me"); i >= 0 {
+		// The flag stands for these two and a sandbox.
+		l.args = slices.Replace(l.args, i, i+1, "-c", "approvals_reviewer=auto_review", "-c", "approval_policy=on-request")
+	}
+	l.args = append([]string{"-c", key + "=" + off}, l.args...)
+	return "Codex" + cannotNest + "; belay's policy decides what it may change"
+}
+
+// fitGemini overrides the flag and the settings by the variable, which comes before both.
+func (l *agentLaunch) fitGemini() (notice string) {
+	// Gemini's settings may hold comments, so they are searched rather than parsed.
+	on := regexp.MustCompile(`"(sandbox|toolSandboxing)"\s*:\s*(true|"[^"]|\{[^}]*"enabled"\s*:\s*true)`)
+	wanted := l.has("-s", "--sandbox", "--sandbox=true") || !slices.Contains([]string{"0", "false"}, getEnv(l.env, "GEMINI_SANDBOX", "0"))
+	for _, file := range []string{filepath.Join(l.home, ".gemini/settings.json"), ".gemini/settings.json", "/etc/gemini-cli/settings.json"} {
+		wanted = wanted || on.Match(l.readSettings(file))
+	}
+	if !wanted {
+		return ""
+	}
+	l.env = setEnv(l.env, "GEMINI_SANDBOX", "false")
+	return "Gemini CLI" + cannotNest
+}
+
+// readSettings returns the start of a regular file, or nothing. The agent may
+// have put anything at that path.
+func (l *agentLaunch) readSettings(path string) []byte {
+	const limit = 1 << 20
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(l.dir, path)
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, limit)) // what could not be read turns nothing on
+	return text
+}
