@@ -40,6 +40,12 @@ tasks:
         done
       done
 
+  bench:network:
+    desc: Time the gateway, the model proxy and the secret scanner
+    cmds:
+      - go test -run '^$' -bench 'Gateway|FirstToken' -benchtime 1x -count 5 ./e2e
+      - go test -run '^$' -bench Scan -benchtime 5x ./supervisor/model/dlp
+
   bench:policy:
     desc: Time a verdict among 1,000 rules, and loading the default profile
     cmd: go test -run '^$' -bench 'Verdict|Load' ./policy

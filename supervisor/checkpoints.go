@@ -14,6 +14,7 @@ import (
 	"belay/policy"
 	"belay/supervisor/control"
 	"belay/supervisor/event"
+	"belay/supervisor/model/dlp"
 )
 
 // The names, in events and grants, of the two ways in which the store stops a change.
@@ -42,7 +43,7 @@ func (r *Run) record() (err error) {
 		return err
 	}
 	r.onClose(t.store.Close)
-	if t.recorder, err = t.store.Record(r.info.ID, "run "+policy.Command{Argv: r.options.Argv}.String()); err != nil {
+	if t.recorder, err = t.store.Record(r.info.ID, "run "+dlp.Mask(policy.Command{Argv: r.options.Argv}.String())); err != nil {
 		return err
 	}
 	r.onClose(t.recorder.Close)

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -29,7 +30,7 @@ func (p *Plan) readSettings(dirVariable, dir, name string) []byte {
 		return nil
 	}
 	data, _ := yamlfile.Read(path)
-	return data
+	return bytes.TrimPrefix(data, []byte("\ufeff"))
 }
 
 // adaptClaude outbids a base URL in Claude Code's settings, which would outbid the environment.

@@ -113,7 +113,7 @@ type keyFilter struct {
 }
 
 func (f *keyFilter) Read(p []byte) (int, error) {
-	for f.ready == 0 && f.err == nil {
+	for f.ready == 0 && f.err == nil && len(p) > 0 {
 		var n int
 		n, f.err = f.from.Read(p)
 		f.held = append(f.held, p[:n]...)

@@ -183,6 +183,7 @@ func TestMask(t *testing.T) {
 		`curl 'https://x.test/?token=abc&page=2'`:      `curl 'https://x.test/?token=[REDACTED:secret]&page=2'`,
 		`PGPASSWORD="abc" psql --password def -h x`:    `PGPASSWORD="[REDACTED:secret]" psql --password [REDACTED:secret] -h x`,
 		`GH_TOKEN=` + githubToken() + ` gh pr list`:    `GH_TOKEN=[REDACTED:api_key] gh pr list`,
+		`sh -c 'token='\''abc'\'''`:                    `sh -c 'token='\''[REDACTED:secret]'\'''`,
 		`token=a;rm -r x`:                              `token=[REDACTED:secret];rm -r x`,
 		`token=$(rm -r x) --password-stdin --user 1:1`: `token=$(rm -r x) --password-stdin --user 1:1`,
 		`.env is closed by rule "secrets": a secret`:   `.env is closed by rule "secrets": a secret`,
