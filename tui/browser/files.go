@@ -138,7 +138,7 @@ func (f *files) line(th *theme.Theme, row fileRow, width int, verbs bool) string
 			name += "/"
 		}
 	}
-	lead = strings.Repeat(" ", 1+min(2*row.depth, width/3)) + lead + " "
+	lead = strings.Repeat(" ", 1+min(2*row.depth, row.depth+3, width/2)) + lead + " "
 	name = theme.Tail(name, width-ansi.StringWidth(lead+right)-2)
 	return theme.Spread(lead+style.Render(name), right, width-1)
 }
