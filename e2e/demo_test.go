@@ -102,7 +102,7 @@ func TestDemoHeadless(t *testing.T) {
 
 func TestDemoLeftEarly(t *testing.T) {
 	for name, leave := range map[string]func(*screen){
-		"q":       func(s *screen) { s.Enter("q") },
+		"ctrl+d":  func(s *screen) { s.Press("ctrl+d") },
 		"ctrl+c":  func(s *screen) { s.Press("ctrl+c") },
 		"hang-up": func(s *screen) { s.Signal(syscall.SIGHUP) },
 	} {

@@ -14,9 +14,12 @@ import (
 	"strings"
 )
 
-// Agent is the shell script's name in the project. Its one argument is the prefix
-// key; without one it waits for nobody, and leaves the rollback to its caller.
+// Agent is the shell script's name in the project.
 const Agent = "agent.sh"
+
+// PrefixVariable tells the agent belay's prefix key. Without it the agent waits
+// for nobody, and leaves the rollback to its caller.
+const PrefixVariable = "DEMO_PREFIX"
 
 const secret = "WEATHER_API_KEY=made-up-for-the-demo\n"
 
@@ -26,7 +29,7 @@ const keptVariables = "PATH USER LANG LC_ALL LC_CTYPE TZ TERM TERMINFO TERM_PROG
 var files embed.FS
 
 // config gives a newcomer time to read the prompt.
-const config = "version: 1\napproval: {timeout: 30m}\nscreen: {prefix: '%s', theme: %s}\n"
+const config = "version: 1\napproval: {timeout: 10m}\nscreen: {prefix: '%s', theme: %s}\n"
 
 // MoveInto makes the project in an empty folder, and makes that folder this
 // process's home. The environment is cut down to what the terminal needs, so

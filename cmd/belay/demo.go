@@ -42,8 +42,11 @@ func runDemo(flags runFlags) (err error) {
 		return failed(err)
 	}
 	if !flags.headless && onTerminal() {
+		if err := os.Setenv(demo.PrefixVariable, string(screen.Prefix)); err != nil {
+			return failed(err)
+		}
 		defer fmt.Println("The demo has ended, and its scratch project and checkpoints are deleted.")
-		return flags.run([]string{"sh", demo.Agent, string(screen.Prefix)})
+		return flags.run([]string{"sh", demo.Agent})
 	}
 	ended := flags.run([]string{"sh", demo.Agent})
 	if exit, ok := errors.AsType[exitError](ended); !ok || exit.status != 0 {

@@ -80,7 +80,7 @@ func TestConflictsMustBeChosen(t *testing.T) {
 	r.press("A").shows("2 conflicts to settle", "− my a", "+ a0")
 	r.press("y").shows("Choose first").holds("new", "n\n")
 	r.press("m").shows("keep mine", "1 conflict to settle", "− my b")
-	r.press("t y").holds("a", "my a\n", "src/b", "b0\n", "new", gone)
+	r.press("t y").shows("Files of step 5").holds("a", "my a\n", "src/b", "b0\n", "new", gone)
 	r.press("u y").holds("src/b", "my b\n")
 }
 

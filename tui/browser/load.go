@@ -102,9 +102,9 @@ func (m *Model) readMarks(then func()) {
 				t.show(m.filter.marks)
 				t.version++
 			}
-			if !t.read {
-				t.read = true
+			if t.read = true; m.seek.Mark != 0 && round == m.round {
 				t.seek(m.seek.Mark)
+				m.seek.Mark = 0
 			}
 		}
 	})

@@ -224,6 +224,9 @@ func (m *Model) confirm() {
 			}
 			if m.preview = nil; err == nil {
 				m.notice = notice{text: "✓ Rolled back: " + tally(done, true) + ". u undoes it."}
+				if request.Span == checkpoint.ToNow && request.Paths == nil {
+					m.seek.Mark = done.Undo // the selected step is no longer what there is to see
+				}
 			}
 			m.report(err)
 			m.refresh()

@@ -1,6 +1,7 @@
 # A careless coding agent, scripted. belay treats it as it treats a real one:
-# nothing below is staged. With a terminal, $1 is belay's prefix key.
-prefix=$1
+# nothing below is staged. DEMO_PREFIX is set when a person is there.
+prefix=$DEMO_PREFIX
+trap 'echo; exit 130' INT
 work='config.toml src/route.py src/weather.py tests/test_weather.py'
 
 if [ -t 1 ] && [ -z "$NO_COLOR" ]; then
@@ -25,8 +26,8 @@ edit() {
 }
 pause() {
   [ -n "$prefix" ] || return 0
-  printf '\n%s %s, %s to leave ' "$(key Enter)" "$1" "$(key q)"
-  read -r reply && [ "$reply" != q ] || exit 0
+  printf '\n%s %s, %s leaves ' "$(key Enter)" "$1" "$(key ctrl+c)"
+  read -r _ || exit 0
 }
 contents() {
   for file in $work notes.tmp; do
@@ -54,7 +55,7 @@ run "echo 'rope too short?' >notes.tmp"
 pause 'goes on'
 
 scene 3 'Destroying your work needs a yes'
-say 'Now I delete your code. I am held until you' 'answer. It is safe to allow it.' ''
+say 'Now I delete your code. I am held until you' 'answer. To allow it, type the sum and Enter.' ''
 if run 'rm -rf src tests'; then
   say '' 'Gone: there is no commit and no backup.'
 elif [ -n "$prefix" ]; then
