@@ -16,7 +16,8 @@ type execState struct {
 	// approved lists the acts that a person has let through.
 	approved []string
 	deferred *deferral
-	// weighed says that its deletions were judged as a whole, at its exec. Children do not inherit it.
+	// weighed says that its deletions were judged as a whole, at its exec. That
+	// covers those of its children only if a person approved it.
 	weighed bool
 	// refused is its last exec, if that was denied. Shells and Python go on down
 	// PATH after an error, and /bin often leads to the same program again.

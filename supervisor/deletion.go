@@ -39,6 +39,9 @@ func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 			tally = &p.job.deletion
 		}
 		culprit, weighed = policy.Command{Program: p.program, Argv: p.argv}, p.execs.weighed
+		for _, each := range p.lineage() {
+			weighed = weighed || each.execs.weighed && len(each.execs.approved) > 0
+		}
 	})
 	// Switching branches, stashing and packing delete much and lose nothing. What
 	// git does destroy has been judged at its exec.
