@@ -29,6 +29,17 @@ func TestProfilesInARun(t *testing.T) {
 	p.Run("true", "--profile=strikt").Want(125).Says(`did you mean "strict"?`)
 }
 
+func TestEnvironmentRulesInARun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Env = append(p.Env, "GITHUB_TOKEN=made-up", "NODE_OPTIONS=-x", "EDITOR=vi", "APP_A=1", "PATH="+p.Path("~/odd")+":/usr/bin:/bin")
+	p.Run("env").Want(0).Says("EDITOR=vi", "/odd:", "dropped from the environment: GITHUB_TOKEN, NODE_OPTIONS").Omits("made-up", "=-x")
+	p.Run("env", "--env=GITHUB_TOKEN").Want(0).Says("GITHUB_TOKEN=made-up").Omits("=-x")
+	p.Run("env", withPolicy(p, `environment: {mode: allow-list, allow: "APP_*", inject: {STAGE: "${USER}-test"}}`)).
+		Want(0).Says("APP_A=1", "STAGE=tester-test", "LANG=C.UTF-8").Omits("EDITOR=")
+	p.Run("env", "--profile=strict").Want(0).Says(":/usr/local/bin:").Omits("/odd")
+}
+
 func TestTrustRingsInARun(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
@@ -55,6 +66,31 @@ func TestEnvelopeInARun(t *testing.T) {
 		- echo x >> tests/soft`,
 		withPolicy(p, "envelope: src/api/**"), "--envelope=tests", "--envelope-file="+p.Path("~/list.txt")).Says(`rule "envelope"`)
 	p.Run("true", "--envelope-file=missing.txt").Want(125).Says("missing.txt")
+}
+
+func TestProjectIsTrustedOnceByHash(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write("~/notes.txt", "my notes\n")
+	p.Write(".belay.yaml", "extends: default\nfiles: [{paths: ~/notes.txt, decision: allow}]\n")
+	attempts(p, "- cat ~/notes.txt").Says(".belay.yaml (policy) is not loaded: it is not trusted")
+
+	for _, answer := range []string{"n", "y"} {
+		s := p.Screen("run", "--", "cat", p.Path("~/notes.txt"))
+		s.See(".belay.yaml (policy, new)", "paths: ~/notes.txt", "[y/N]")
+		s.Enter(answer)
+		s.Wait().Want(map[string]int{"n": 1, "y": 0}[answer])
+	}
+	p.Screen("run", "--", "cat", p.Path("~/notes.txt")).Wait().Want(0).Omits("[y/N]")
+	attempts(p, "+ cat ~/notes.txt").Omits("not loaded")
+
+	p.Write(".belay.yaml", p.Read(".belay.yaml")+"clipboard: allow\n")
+	attempts(p, "- cat ~/notes.txt").Says("has changed since you trusted it")
+	p.Belay("policy", "trust").Want(1).Says("clipboard: allow", "add --yes")
+	p.Belay("policy", "trust", "--yes").Want(0)
+	attempts(p, "+ cat ~/notes.txt")
+	p.Belay("policy", "trust", "--revoke").Want(0)
+	attempts(p, "- cat ~/notes.txt")
 }
 
 func TestAgentGetsOnlyTrustedSkillsAndServers(t *testing.T) {

@@ -6,6 +6,27 @@ import (
 	"belay/internal/sandtest"
 )
 
+func TestCommitsAreSignedThroughTheSSHAgent(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	for _, program := range []string{"git", "ssh-agent", "ssh-keygen"} {
+		sandtest.NeedProgram(t, program)
+	}
+	p.Write("a.txt", "")
+	p.Commit()
+	p.Env = append(p.Env, "SSH_AUTH_SOCK="+p.Path("~/agent.sock"))
+	p.Spawn(p.Command("ssh-agent", "-D", "-a", p.Path("~/agent.sock")))
+	p.Until("the agent", func() bool { return p.Exists("~/agent.sock") })
+	p.Sh(`mkdir ~/.ssh && ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519 && until ssh-add -q ~/.ssh/id_ed25519; do :; done
+		git config --global gpg.format ssh && git config --global user.signingKey ~/.ssh/id_ed25519.pub`)
+	attempts(p, "- git commit -qS --allow-empty -m unsigned\n- cat ~/.ssh/id_ed25519").Says(`rule "ssh-agent"`)
+
+	s := p.Screen("run", "--", "git", "commit", "-qS", "--allow-empty", "-m", "signed")
+	s.Enter("y")
+	s.Wait().Want(0)
+	p.Sh("git cat-file commit HEAD | grep 'BEGIN SSH SIGNATURE'")
+}
+
 func TestVimDoesNotComplainOfItsHistory(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -26,7 +26,7 @@ func (p *Policy) compileEnvelope(s *scope) error {
 	}}
 	o, flags := p.options, &layer{file: "--envelope"}
 	set := len(o.Envelope) > 0 || o.EnvelopeFile != ""
-	if err := p.addToEnvelope(s, e, flags, o.Envelope, o.EnvelopeFile); err != nil {
+	if err := p.addToEnvelope(s, e, flags, slices.Concat(o.Envelope, o.widened), o.EnvelopeFile); err != nil {
 		return fmt.Errorf("the envelope: %w", err)
 	}
 	for _, l := range p.layers {
@@ -132,6 +132,6 @@ func (p *Policy) Widened(text string) (*Policy, error) {
 		return nil, err
 	}
 	e.index, wider.envelope = glob.NewIndex(e.patterns), &e
-	wider.options.Envelope = append(slices.Clone(p.options.Envelope), text)
+	wider.options.widened = append(slices.Clone(p.options.widened), text)
 	return &wider, nil
 }

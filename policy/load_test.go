@@ -183,7 +183,14 @@ func TestEnvelope(t *testing.T) {
 	s.expect(p, "write docs/b.md => deny envelope")
 
 	s = newSite(t)
-	s.expect(s.load("extends: default\nenvelope: []"), "write a => deny envelope")
+	p = s.load("extends: default\nenvelope: []")
+	s.expect(p, "write a => deny envelope")
+	wider, err = p.Widened("b")
+	s.must(err)
+	s.write(s.File, "extends: default")
+	again, err = wider.Reload()
+	s.must(err)
+	s.expect(again.Policy, "write a => allow")
 }
 
 func TestRings(t *testing.T) {

@@ -33,6 +33,8 @@ type Options struct {
 	// Envelope holds globs that every write must also match, and EnvelopeFile lists more.
 	Envelope     []string
 	EnvelopeFile string
+	// widened are the globs added to the envelope during the run. They alone make none.
+	widened []string
 }
 
 // Policy is a set of rules, ready to judge. It never changes, and is safe for concurrent use.

@@ -50,7 +50,7 @@ func (p *Policy) Reload() (Reloaded, error) {
 	}
 	r := Reloaded{Policy: next, Pending: p.mountsPending(next)}
 	r.Changed = !slices.EqualFunc(p.layers, next.layers, func(a, b *layer) bool { return a.file == b.file && bytes.Equal(a.data, b.data) }) ||
-		!slices.Equal(p.Envelope(), next.Envelope()) || len(p.untrusted) != len(next.untrusted)
+		!slices.Equal(slices.Sorted(slices.Values(p.Envelope())), slices.Sorted(slices.Values(next.Envelope()))) || len(p.untrusted) != len(next.untrusted)
 	if p.limits != next.limits {
 		r.Pending = append(r.Pending, "the limits")
 	}
