@@ -22,6 +22,7 @@ func TestCommitsAreSignedThroughTheSSHAgent(t *testing.T) {
 	attempts(p, "- git commit -qS --allow-empty -m unsigned\n- cat ~/.ssh/id_ed25519").Says(`rule "ssh-agent"`)
 
 	s := p.Screen("run", "--", "git", "commit", "-qS", "--allow-empty", "-m", "signed")
+	s.See("agent.sock", "Allow? y/n")
 	s.Enter("y")
 	s.Wait().Want(0)
 	p.Sh("git cat-file commit HEAD | grep 'BEGIN SSH SIGNATURE'")
