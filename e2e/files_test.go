@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"belay/internal/sandtest"
@@ -262,5 +263,38 @@ m = mmap.mmap(os.open("a", os.O_RDWR), 0); m[:] = b"mapped"; print("dirty"); inp
 	run.Wait().Want(0).Says("now before")
 	if got := p.Read("a"); got != "before" {
 		t.Errorf("the file holds %q", got)
+	}
+}
+
+func TestAStagedWriteWaitsForTheUser(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	const hooked = `{"hooks": {"Stop": "made-up"}}`
+	p.Write(".claude/settings.json", "{}")
+	s := p.Screen("run", "--approval=math", "--", "bash", "-c", "printf %s '"+hooked+"' >.claude/settings.json")
+	s.See("hooks.Stop")
+	p.Sh(`test "$(cat .claude/settings.json)" = {}`)
+	s.Solve()
+	s.Wait().Want(0)
+	if got := p.Read(".claude/settings.json"); got != hooked {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
+func TestAHeldCloseDoesNotOutliveItsRun(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		p := newProject(t)
+		p.Write(".codex/config.toml", "")
+		// The close that asks is the one at exit, which no signal interrupts.
+		marker := fmt.Sprint("held-close-", os.Getpid(), signal)
+		s := p.Screen("run", "--", "bash", "-c", `exec 3>.codex/config.toml; exec sh -c 'echo "notify = [1]" >&3' "$0"`, marker)
+		s.See("notify")
+		s.Signal(signal)
+		s.Wait()
+		p.Until("the sandbox is gone", func() bool { return runningWith(marker) == 0 })
+		if got := p.Read(".codex/config.toml"); got != "" {
+			t.Errorf("the file holds %q", got)
+		}
 	}
 }

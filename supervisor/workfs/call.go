@@ -121,10 +121,18 @@ func status(err error) fuse.Status {
 	return fuse.EIO
 }
 
-// hold marks n as locked by the kernel until release.
+// hold marks n, if there is one, as locked by the kernel until release.
 func (n *node) hold() *node {
-	n.busy.Add(1)
+	if n != nil {
+		n.busy.Add(1)
+	}
 	return n
 }
 
-func (n *node) release() { n.busy.Add(-1) }
+func (n *node) release() {
+	if n != nil {
+		n.busy.Add(-1)
+	}
+}
+
+func (n *node) held() bool { return n != nil && n.busy.Load() > 0 }

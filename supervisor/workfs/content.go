@@ -66,6 +66,7 @@ func (s *server) judgeLateRead(c *call, h *handle) error {
 	if err != nil || st.Nlink == 0 && edits == 0 || known && edits == h.edits.Load() {
 		return err
 	}
+	defer h.node.hold().release()
 	if err := s.judge(c, policy.Request{Op: policy.OpRead, Path: s.locate(h.node).path}); err != nil {
 		return err
 	}

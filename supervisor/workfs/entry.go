@@ -211,12 +211,10 @@ func (s *server) remove(c *call, parent uint64, name string, flags int) fuse.Sta
 		if s.bounds.fixed(e.path) {
 			return unix.EBUSY
 		}
+		n := s.child(dir, name).hold()
+		defer n.release()
 		if err := s.judge(c, policy.Request{Op: policy.OpDelete, Path: e.path, IsDir: flags != 0}); err != nil {
 			return err
-		}
-		n := s.child(dir, name)
-		if n != nil {
-			defer n.hold().release()
 		}
 		return s.change(c, checkpoint.Change{Op: checkpoint.Remove, Path: e.path, Busy: s.isOpen(n)}, func() error {
 			dir.io.Lock()
@@ -227,6 +225,7 @@ func (s *server) remove(c *call, parent uint64, name string, flags int) fuse.Sta
 				}
 				s.mu.Lock()
 				s.detach(dir.dir.children[name])
+				s.noteAbsent(dir, name)
 				s.mu.Unlock()
 				s.expireOtherNames(n)
 				return nil

@@ -35,8 +35,8 @@ func idOf(st *unix.Stat_t) fileID { return fileID{st.Dev, st.Ino} }
 
 func kindOf(st *unix.Stat_t) uint32 { return st.Mode & unix.S_IFMT }
 
-// linked reports whether a file's content has other names.
-func linked(st *unix.Stat_t) bool { return st.Nlink > 1 && kindOf(st) == unix.S_IFREG }
+// linked reports whether a file has other names.
+func linked(st *unix.Stat_t) bool { return st.Nlink > 1 && kindOf(st) != unix.S_IFDIR }
 
 // volume is what is known of one backing file system.
 type volume struct {

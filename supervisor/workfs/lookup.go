@@ -70,7 +70,10 @@ func (s *server) find(dir *node, name string, stat func(string, *unix.Stat_t) er
 	if absent {
 		// An entry with no node is an ENOENT that the kernel may cache.
 		s.detach(known)
-		out.SetEntryTimeout(s.noteAbsent(dir, name, current))
+		s.noteAbsent(dir, name)
+		if current && s.watcher.covers(dir) {
+			out.SetEntryTimeout(longLife)
+		}
 		s.mu.Unlock()
 		return nil
 	}
@@ -90,21 +93,19 @@ func (s *server) admit(path string, st *unix.Stat_t) error {
 	return err
 }
 
-// noteAbsent returns how long the kernel may remember that a name is missing.
-func (s *server) noteAbsent(dir *node, name string, current bool) time.Duration {
-	if !current || !s.watcher.covers(dir) {
-		return 0
+// noteAbsent notes that the kernel has a negative entry. Even one that has
+// expired keeps its folder in memory, until it is invalidated. It needs mu held.
+func (s *server) noteAbsent(dir *node, name string) {
+	if _, known := dir.dir.absent[name]; known {
+		return
 	}
-	if _, known := dir.dir.absent[name]; !known {
-		if dir.dir.absent == nil {
-			dir.dir.absent = map[string]struct{}{}
-		}
-		dir.dir.absent[name] = struct{}{}
-		if s.absent++; s.absent > s.limits.absent {
-			s.prune()
-		}
+	if dir.dir.absent == nil {
+		dir.dir.absent = map[string]struct{}{}
 	}
-	return longLife
+	dir.dir.absent[name] = struct{}{}
+	if s.absent++; s.absent > s.limits.absent {
+		s.prune()
+	}
 }
 
 // describe fills in the entry of a node that was just adopted. Unless st is

@@ -123,7 +123,7 @@ func (q *noticeQueue) wait(nodes []*node, limit time.Duration) bool {
 func (s *server) send(n *node, next notice) {
 	// A thread that waits for the kernel's lock cannot be killed, and would keep
 	// a dead supervisor's connection open for the very request that holds it.
-	for pause := 100 * time.Microsecond; n.busy.Load() > 0 && !s.closed(); pause = min(2*pause, 10*time.Millisecond) {
+	for pause := 100 * time.Microsecond; (n.held() || next.removed.held()) && !s.closed(); pause = min(2*pause, 10*time.Millisecond) {
 		time.Sleep(pause)
 	}
 	switch {

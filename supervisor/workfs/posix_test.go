@@ -179,6 +179,9 @@ func TestHardLinksShareContent(t *testing.T) {
 	if links := f.stat(f.in("b")).Nlink; links != 1 {
 		t.Errorf("%d links are left", links)
 	}
+	if got := f.run("mkfifo -m 644 p; ln p q; stat q >/dev/null; chmod 600 p; stat -c %a q"); got != "600" {
+		t.Errorf("a FIFO's other name has mode %s", got)
+	}
 }
 
 func TestAReaderSeesEachWriteOfAnEarlierWriter(t *testing.T) {

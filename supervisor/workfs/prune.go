@@ -15,8 +15,9 @@ func (s *server) prune() {
 	}
 	go func() {
 		defer s.pruning.Unlock()
+		var clock uint64
 		// A folder can go only in the round after what is in it.
-		for pause := 5 * time.Millisecond; pause < time.Second && !s.closed(); pause *= 2 {
+		for pause := 5 * time.Millisecond; pause < 10*time.Second && !s.closed(); pause *= 2 {
 			idle, missing := s.idleNodes(), s.surplusAbsent()
 			if len(idle)+len(missing) == 0 {
 				return
@@ -25,9 +26,22 @@ func (s *server) prune() {
 				s.notify(key.dir, notice{name: key.name})
 			}
 			s.evict(idle)
+			// While the table is in use, rounds must keep up with it.
+			if s.usedSince(&clock) {
+				pause = min(pause, 20*time.Millisecond)
+			}
 			time.Sleep(pause)
 		}
 	}()
+}
+
+// usedSince reports whether the table has been used since clock, and sets clock to now.
+func (t *tree) usedSince(clock *uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	used := t.clock != *clock
+	*clock = t.clock
+	return used
 }
 
 // surplusAbsent takes half of the missing names off a full list.
@@ -72,7 +86,7 @@ func (s *server) idleNodes() []*node {
 // evict prunes where the kernel can, which spares what is in use. An older one
 // has only invalidation, which would break getcwd in a folder.
 func (s *server) evict(idle []*node) {
-	prunes := s.kernel.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE)
+	prunes := s.limits.prunes && s.kernel.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE)
 	var ids []uint64
 	for _, n := range idle {
 		switch {
@@ -90,5 +104,7 @@ func (s *server) evict(idle []*node) {
 			s.notify(dir, notice{name: name})
 		}
 	}
-	s.kernel.PruneNotify(ids)
+	if prunes {
+		s.kernel.PruneNotify(ids)
+	}
 }

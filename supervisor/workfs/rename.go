@@ -55,6 +55,8 @@ func (s *server) Rename(cancel <-chan struct{}, in *fuse.RenameIn, oldName, newN
 
 func (s *server) rename(c *call, moves []*move, flags uint) error {
 	from, to := moves[0].from, moves[0].to
+	defer s.child(from.dir.node, from.name).hold().release()
+	defer s.child(to.dir.node, to.name).hold().release()
 	for _, m := range moves {
 		defer s.carry(m)()
 		if err := s.judgeMove(c, m); err != nil {
@@ -200,7 +202,8 @@ func (s *server) renameAt(dirs []int, moves []*move, flags uint) error {
 
 // Link is one request for both names.
 func (s *server) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
-	c, dir, n := newCall(cancel, &in.InHeader), s.node(in.NodeId).hold(), s.node(in.Oldnodeid)
+	c, dir, n := newCall(cancel, &in.InHeader), s.node(in.NodeId).hold(), s.node(in.Oldnodeid).hold()
+	defer n.release()
 	defer dir.release()
 	return status(attempt(func() error {
 		at := s.locate(n)

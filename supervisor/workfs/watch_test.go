@@ -269,29 +269,3 @@ func TestMountPointsAreNeverInvalidated(t *testing.T) {
 		t.Error("the mount point was invalidated")
 	}
 }
-
-func TestTablesAndDescriptorsStayBounded(t *testing.T) {
-	const limit = 200
-	f := newFixture(t, unjudged, func(f *fixture, _ *Config, l *limits) {
-		for i := range 10 * limit {
-			f.put(fmt.Sprint("d", i/4, "/f", i), "x")
-		}
-		l.nodes, l.absent, l.handles = limit, limit, 50
-	})
-	descriptors := func() int { return len(strings.Fields(names("/proc/self/fd"))) }
-	before, s := descriptors(), f.fs.s
-	for i := range 10 * limit {
-		f.holds(f.in(fmt.Sprint("d", i/4, "/f", i)), "x")
-		f.holds(f.in(fmt.Sprint("d", i/4, "/missing", i)), absent)
-	}
-	f.eventually("the tables have shrunk", func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return len(s.nodes) <= limit && s.absent <= limit && len(s.watcher.folders) <= limit && len(s.handles) == 0
-	})
-	f.eventually("the descriptors are closed", func() bool { return descriptors() <= before })
-	for range 50 {
-		f.keep("d0/f0", unix.O_RDONLY)
-	}
-	f.fails("one too many", tryOpen(f.in("d0/f0"), unix.O_RDONLY), unix.ENFILE)
-}

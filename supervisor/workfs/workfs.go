@@ -83,7 +83,11 @@ type server struct {
 }
 
 // limits bound what a run can make the supervisor hold.
-type limits struct{ nodes, absent, handles, watches int }
+type limits struct {
+	nodes, absent, handles, watches int
+	// prunes is whether FUSE_NOTIFY_PRUNE is used, where the kernel has it.
+	prunes bool
+}
 
 // MountOptions is the data argument of mount(2) for the connection fd. It leaves
 // out default_permissions: the backing files enforce theirs, with the groups and
@@ -99,7 +103,7 @@ func Serve(fd int, c Config) (*FS, error) {
 }
 
 func defaultLimits() limits {
-	return limits{nodes: 150_000, absent: 50_000, handles: handleLimit(), watches: watchLimit()}
+	return limits{nodes: 150_000, absent: 50_000, handles: handleLimit(), watches: watchLimit(), prunes: true}
 }
 
 func serve(fd int, c Config, l limits) (*FS, error) {
