@@ -18,6 +18,7 @@ rules:
       psql -c 'UPDATE users SET a = (SELECT b FROM c WHERE d)'
       psql -c 'ALTER TABLE users DROP COLUMN email'
       psql -c 'WITH gone AS (DELETE FROM users RETURNING id) SELECT 1 WHERE true'
+      psql -c 'DROP INDEX by_email'
       psql -f drop.sql
       psql < drop.sql
       cat drop.sql | psql
@@ -30,6 +31,7 @@ rules:
       psql -c 'DELETE FROM users WHERE id = 7'
       psql -c "INSERT INTO log VALUES ('DROP TABLE users')"
       psql -c 'SELECT 1 -- ; DROP TABLE users'
+      psql -c 'DROP VIEW IF EXISTS v; CREATE VIEW v AS SELECT 1'
       psql -c 'EXPLAIN DELETE FROM users'
       psql -c 'ALTER TABLE users ALTER a DROP NOT NULL'
       psql -c 'WITH a AS (SELECT 1 FOR UPDATE) SELECT 2'

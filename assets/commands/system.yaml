@@ -259,6 +259,7 @@ rules:
     instead: look at its status, and ask the user
     catches: |
       service nginx stop
+      /etc/init.d/nginx restart
       init 0
     spares: |
       service nginx status

@@ -84,6 +84,9 @@ func (j *judgement) identify(program, called string, argv []string, sc scope) *c
 	switch {
 	case multiCall(actual) && claimed != "":
 		c.addName(claimed)
+	case path.Dir(called) == "/etc/init.d":
+		c.args = append([]string{path.Base(called)}, c.args...)
+		c.addName("service")
 	case actual == "git" && strings.HasPrefix(claimed, "git-"):
 		c.args = append([]string{claimed[len("git-"):]}, c.args...)
 	case actual == "systemctl" && toolNamed(claimed) == toolNamed("reboot"), claimed == "bfs":

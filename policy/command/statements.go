@@ -127,7 +127,9 @@ func destructiveStatement(words []string) string {
 	}
 	switch verb := words[0]; verb {
 	case "DROP":
-		if slices.Contains([]string{"TABLE", "DATABASE", "SCHEMA", "KEYSPACE", "TABLESPACE", "OWNED", "USER", "ROLE"}, words[1]) {
+		if slices.Contains([]string{"TABLE", "DATABASE", "SCHEMA", "KEYSPACE", "TABLESPACE", "OWNED", "USER", "ROLE"}, words[1]) ||
+			// These hold no rows, and IF EXISTS is how a script begins to make one afresh.
+			slices.Contains([]string{"INDEX", "VIEW", "SEQUENCE", "FUNCTION", "PROCEDURE", "TRIGGER"}, words[1]) && !slices.Contains(words, "EXISTS") {
 			return "DROP " + words[1]
 		}
 		if words[len(words)-1] == "CASCADE" {
