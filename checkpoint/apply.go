@@ -260,6 +260,7 @@ func (o *operation) stayed(t touch, succeeded bool) {
 		s.links.add(now.Inode, o.path, o.to)
 	case o.Op == Attr && !t.secured:
 		_ = s.seal(t.path, journal.AttrOnly) // if it fails, the edit stays open
+		t.step = 0
 	}
 }
 

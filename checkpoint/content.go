@@ -18,44 +18,60 @@ type State = tree.State
 // errNotKept says that content is known only by its size and times.
 var errNotKept = errors.New("its content was not kept")
 
-// editsOf strings the steps' edits together, and fills in what later edits
-// found out about files that earlier ones did not read.
+// editsOf strings the steps' edits together, and fills in what any of them
+// found out about files that others did not read.
 func editsOf(steps []*journal.Step) []journal.Edit {
 	var edits []journal.Edit
 	for _, step := range steps {
 		edits = append(edits, step.Edits...)
 	}
-	unread := func(s State) bool { return s.IsFile() && !s.Hashed() }
 	if !slices.ContainsFunc(edits, func(e journal.Edit) bool { return unread(e.Before) || unread(e.After) }) {
 		return edits
 	}
-	type version struct {
-		inode                 uint64
-		birth, size, modified int64
-	}
-	of := func(s State) version { return version{s.Inode, s.Birth, s.Size, s.Modified} }
-	known := map[version]State{}
+	// Versions between which only the time was set have one content, and so one entry.
+	contents := map[version]*State{}
 	for _, e := range edits {
-		if e.After.Hashed() {
-			known[of(e.After)] = e.After
+		if e.Flags&journal.AttrOnly == 0 || !e.Before.IsFile() || !e.After.IsFile() {
+			continue
 		}
-	}
-	learn := func(s *State) {
-		if s.Hashed() {
-			known[of(*s)] = *s
-		} else if later, ok := known[of(*s)]; ok && s.IsFile() {
-			s.Hash, s.Modified, s.Dropped = later.Hash, later.Modified, later.Dropped
+		if contents[versionOf(e.Before)] == nil {
+			contents[versionOf(e.Before)] = &State{}
 		}
+		content := contents[versionOf(e.Before)]
+		content.Modified, contents[versionOf(e.After)] = e.After.Modified, content
 	}
-	for i := len(edits) - 1; i >= 0; i-- {
-		e := &edits[i]
-		learn(&e.After)
-		if e.Flags&journal.AttrOnly != 0 && unread(e.Before) && e.After.IsFile() {
-			known[of(e.Before)] = e.After
+	eachState(edits, func(s *State) {
+		switch content := contents[versionOf(*s)]; {
+		case !s.Hashed():
+		case content == nil:
+			contents[versionOf(*s)] = new(*s)
+		case !content.Hashed() || content.Dropped:
+			content.Hash, content.Dropped = s.Hash, s.Dropped
 		}
-		learn(&e.Before)
-	}
+	})
+	eachState(edits, func(s *State) {
+		if content := contents[versionOf(*s)]; content != nil && unread(*s) {
+			s.Hash, s.Modified, s.Dropped = content.Hash, content.Modified, content.Dropped || s.Dropped && !content.Hashed()
+		}
+	})
 	return edits
+}
+
+func unread(s State) bool { return s.IsFile() && !s.Hashed() }
+
+// version is State.Version without the hashing.
+type version struct {
+	inode                 uint64
+	birth, size, modified int64
+}
+
+func versionOf(s State) version { return version{s.Inode, s.Birth, s.Size, s.Modified} }
+
+func eachState(edits []journal.Edit, visit func(*State)) {
+	for i := range edits {
+		visit(&edits[i].Before)
+		visit(&edits[i].After)
+	}
 }
 
 // now returns what is at p, with its hash if that is needed to compare it with

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/checkpoint"
+	"belay/internal/churn"
 )
 
 // Each case must roll back to the start exactly, and forward again by undoing that.
@@ -155,13 +156,13 @@ func TestRollbackNeverFollowsASymlink(t *testing.T) {
 	r.command("change", func() { r.write("dir/kept", "edited"); r.remove("dir/gone"); r.write("dir/made", "precious") })
 	r.end()
 	r.shell("mv dir elsewhere; ln -s ../outside dir")
-	outside, err := takePicture(r.path("../outside"))
+	outside, err := churn.Take(r.path("../outside"))
 	r.must(err)
 
 	plan := r.rollback(checkpoint.Request{Mark: start, Otherwise: checkpoint.TakeRestored})
-	now, err := takePicture(r.path("../outside"))
-	if r.must(err); now.differences(outside) != "" {
-		t.Fatalf("outside: %s", now.differences(outside))
+	now, err := churn.Take(r.path("../outside"))
+	if r.must(err); now.Differences(outside) != "" {
+		t.Fatalf("outside: %s", now.Differences(outside))
 	}
 	if len(plan.Skipped) != 2 || !plan.Skipped[0].Lost || !strings.Contains(plan.Skipped[0].Reason, "no longer a folder") {
 		t.Errorf("skipped %+v", plan.Skipped)

@@ -84,7 +84,7 @@ func (s *Store) isOutput(p string) bool {
 }
 
 func (s *Store) isLarge(size int64) bool {
-	return size > largeFile || s.options.Limits.MaxFile > 0 && size > s.options.Limits.MaxFile
+	return size > s.large || s.options.Limits.MaxFile > 0 && size > s.options.Limits.MaxFile
 }
 
 // fileLimit is the largest file that may be copied to the store.

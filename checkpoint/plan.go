@@ -88,7 +88,8 @@ type Plan struct {
 	// Rolling back to it takes the rollback back.
 	Undo uint64
 
-	work []*item
+	work   []*item
+	drafts drafts
 }
 
 // Open counts the conflicts that no choice has settled.
@@ -113,6 +114,8 @@ type item struct {
 	merged   bool
 	// relink has the file replaced although its content is right.
 	relink bool
+	// unlocked is a read-only folder that the rollback must write in.
+	unlocked bool
 	// source is a path in the workspace from which want comes, as via says.
 	source string
 	via    journal.Flags
@@ -156,14 +159,17 @@ func (s *Store) plan(request Request) (*Plan, error) {
 	case request.Hunk != nil:
 		gather = p.gatherHunk
 	}
-	for _, stage := range []func() error{s.sealAll, gather, p.findContent, p.keepFolders, p.addParents, p.shareInodes, p.verify} {
+	for _, stage := range []func() error{s.sealAll, gather, p.findContent, p.keepFolders, p.addParents, p.shareInodes, p.noteLocked, p.verify} {
 		if err := stage(); err != nil {
 			return nil, err
 		}
 	}
+	p.plan.drafts = p.drafts
 	for _, it := range p.sorted() {
-		if it.changes() {
+		if it.changes() || it.unlocked {
 			p.plan.work = append(p.plan.work, it)
+		}
+		if it.changes() {
 			p.plan.Actions = append(p.plan.Actions, Action{p.change(it, it.now, it.want), it.merged})
 		}
 	}
@@ -304,7 +310,8 @@ func (p *planner) noteOutside() error {
 	}
 	edits, err := p.snapshotEdits(p.steps[0], nil)
 	for _, e := range edits {
-		if _, git := p.gitDir(e.Path); p.items[e.Path] == nil && !git && e.Alters() && p.selects(e.Path) {
+		it := p.items[e.Path]
+		if _, git := p.gitDir(e.Path); (it == nil || !it.changes() && it.conflict == "") && !git && e.Alters() && p.selects(e.Path) {
 			p.plan.Skipped = append(p.plan.Skipped, Skip{Path: e.Path, Reason: "only you changed it; --exact takes that back too"})
 		}
 	}

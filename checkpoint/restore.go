@@ -130,7 +130,7 @@ func (r *restoration) inspect(t *task) (err error) {
 		t.due = t.reached
 	}
 	if !t.due {
-		return fmt.Errorf("%s was changed meanwhile, and is left as it is", t.Path)
+		return changedMeanwhile(t.Path)
 	}
 	return nil
 }
@@ -198,7 +198,7 @@ func (r *restoration) clear(t *task, allowed bool) error {
 func (r *restoration) unchanged(t *task) error {
 	now, err := r.tree.Stat(t.Path)
 	if now.Mode = t.now.Mode&0o7777 | now.Type(); err == nil && now.Type() != 0 && !asLeft(t.now, now, false) {
-		return fmt.Errorf("%s was changed meanwhile, and is left as it is", t.Path)
+		return changedMeanwhile(t.Path)
 	}
 	return err
 }
@@ -228,18 +228,7 @@ func (r *restoration) put(t *task) error {
 	}
 	stamped := want
 	stamped.Modified = t.Time
-	return r.tree.PutFile(t.Path, stamped, func(w io.Writer) error {
-		if t.Text == "" || r.isKept(want) {
-			return r.copyKept(w, want)
-		}
-		// The file that has this content stays, or is on its way to another name.
-		for _, other := range r.tasks {
-			if other.held != "" && other.Text == t.Text {
-				return r.copyLive(w, other.held, want)
-			}
-		}
-		return r.copyLive(w, t.Text, want)
-	})
+	return r.tree.PutFile(t.Path, stamped, func(w io.Writer) error { return r.copyKept(w, want) })
 }
 
 func (r *restoration) link(t *task) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +13,7 @@ import (
 	"testing"
 
 	"belay/checkpoint"
-	"belay/checkpoint/objects"
+	"belay/internal/churn"
 	"belay/internal/sandtest"
 	"belay/repo"
 )
@@ -35,6 +34,7 @@ type rig struct {
 	run     *checkpoint.Recorder
 	step    checkpoint.Step
 	runs    int
+	large   int64
 	notices []string
 }
 
@@ -92,7 +92,9 @@ func (r *rig) reopen() {
 	r.close()
 	var err error
 	r.store, err = checkpoint.Open(r.options)
-	r.must(err)
+	if r.must(err); r.large > 0 {
+		r.store.SetLarge(r.large)
+	}
 }
 
 func (r *rig) limit(limits checkpoint.Limits) {
@@ -258,60 +260,16 @@ func (r *rig) sound() {
 	}
 }
 
-// picture is a plain account of a tree: each path's mode, content and first other name.
-type picture map[string]string
-
-func (r *rig) picture() picture {
+func (r *rig) picture() churn.Picture {
 	r.Helper()
-	p, err := takePicture(r.dir)
+	p, err := churn.Take(r.dir)
 	r.must(err)
 	return p
 }
 
-func takePicture(root string) (picture, error) {
-	p, firstName := picture{}, map[uint64]string{}
-	return p, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || path == root {
-			return err
-		}
-		name, content := path[len(root)+1:], ""
-		switch info.Mode().Type() {
-		case 0:
-			var data []byte
-			if data, err = os.ReadFile(path); len(data) > 40 {
-				data = fmt.Appendf(nil, "%d bytes %.12s", len(data), objects.Sum(data))
-			}
-			content = string(data)
-		case fs.ModeSymlink:
-			content, err = os.Readlink(path)
-		}
-		p[name] = fmt.Sprintf("%v %q", info.Mode(), content)
-		if st, ok := info.Sys().(*syscall.Stat_t); ok && !info.IsDir() {
-			if first, ok := firstName[st.Ino]; ok {
-				p[name] += " = " + first
-			} else {
-				firstName[st.Ino] = name
-			}
-		}
-		return err
-	})
-}
-
-func (p picture) differences(want picture) string {
-	var lines []string
-	all := maps.Clone(p)
-	maps.Copy(all, want)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if p[name] != want[name] {
-			lines = append(lines, fmt.Sprintf("%q is %s, want %s", name, p[name], want[name]))
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (r *rig) looks(want picture) {
+func (r *rig) looks(want churn.Picture) {
 	r.Helper()
-	if diff := r.picture().differences(want); diff != "" {
+	if diff := r.picture().Differences(want); diff != "" {
 		r.Fatalf("the workspace differs:\n%s", diff)
 	}
 }

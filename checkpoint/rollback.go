@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"belay/checkpoint/journal"
+	"belay/checkpoint/objects"
 )
 
 // Rollback takes changes back. It pauses every live run, plans afresh, checks
@@ -71,21 +72,12 @@ func (s *Store) begin(plan *Plan, label string) (job *restoration, err error) {
 		if moving[it.path] || !it.relink && it.now.SameContent(it.want) {
 			how.fate = survives
 		}
-		before := it.now
-		// Reading the stored copy back costs no more than reading the file, and shows that it is sound.
-		if before.IsFile() && (!before.Hashed() || s.copyKept(io.Discard, before) != nil) {
-			before.Hash = State{}.Hash
-			if before, _, err = s.keep(it.path, before, how); err != nil {
-				return job, err
-			}
-			if !asLeft(it.now, before, false) {
-				return job, fmt.Errorf("%s has just been changed\nhint: try again", it.path)
-			}
+		before, err := s.keepReplaced(it, how)
+		if err == nil {
+			err = s.keepWanted(it, plan.drafts)
 		}
-		if data, ok := plan.Actions[i].drafts[it.want.Hash]; ok {
-			if _, err := s.objects.PutBytes(data); err != nil {
-				return job, err
-			}
+		if err != nil {
+			return job, err
 		}
 		want := journal.Record{Type: journal.TypeWant, Path: it.path, State: it.want, Flags: it.flags | it.via, Time: times[i], Text: it.source}
 		if it.relink {
@@ -106,6 +98,43 @@ func (s *Store) begin(plan *Plan, label string) (job *restoration, err error) {
 	s.current.Reserve(int64(len(records)) + 4096)
 	_ = s.flush(append(s.takeUnsynced(), s.current.ID)) // if the disk fails, so does the next write
 	return job, nil
+}
+
+// keepReplaced keeps what is at an item's path now.
+func (s *Store) keepReplaced(it *item, how keeping) (State, error) {
+	now := it.now
+	// Reading the stored copy back costs no more than reading the file, and shows that it is sound.
+	if !now.IsFile() || now.Hashed() && s.copyKept(io.Discard, now) == nil {
+		return now, nil
+	}
+	now.Hash = objects.Hash{}
+	delete(s.left, it.path)
+	kept, _, err := s.keep(it.path, now, how)
+	if err == nil && !asLeft(now, kept, false) {
+		err = changedMeanwhile(it.path)
+	}
+	return kept, err
+}
+
+// keepWanted stores content that so far exists only in the plan, or under a name that stays.
+func (s *Store) keepWanted(it *item, made drafts) error {
+	if data, ok := made[it.want.Hash]; ok {
+		_, err := s.objects.PutBytes(data)
+		return err
+	}
+	if it.source == "" || it.via != 0 {
+		return nil
+	}
+	kept, err := s.storeFile(it.source)
+	if err == nil && !kept.SameVersion(it.want) {
+		err = changedMeanwhile(it.source)
+	}
+	it.want.Hash, it.source = kept.Hash, ""
+	return err
+}
+
+func changedMeanwhile(path string) error {
+	return fmt.Errorf("%s was changed meanwhile, and is left as it is", path)
 }
 
 // restoredTimes picks the modification times. Sources get the present, in their

@@ -134,14 +134,9 @@ func (p *planner) addParents() error {
 		}
 		var missing []*item
 		for dir := path.Dir(it.path); !p.tree.IsRoot(dir); dir = path.Dir(dir) {
-			parent := p.items[dir]
-			if parent == nil {
-				now, err := p.tree.Stat(dir)
-				if err != nil {
-					return err
-				}
-				parent = &item{path: dir, now: now, want: now}
-				p.items[dir] = parent
+			parent, err := p.itemAt(dir)
+			if err != nil {
+				return err
 			}
 			if !parent.want.Exists() {
 				missing = append(missing, parent)
@@ -171,8 +166,8 @@ func (p *planner) addParents() error {
 
 // shareInodes makes the names that were one file one file again, and parts those that were not.
 func (p *planner) shareInodes() error {
-	groups := map[objects.Hash][]*item{}
-	var versions []objects.Hash
+	groups := map[version][]*item{}
+	var inodes []version
 	for _, it := range p.sorted() {
 		if !it.want.Exists() || it.want.IsDir() || it.want.Inode == 0 {
 			continue
@@ -181,16 +176,16 @@ func (p *planner) shareInodes() error {
 		if it.now.Shared() && !sameInode(it.now, it.want) && it.now.SameContent(it.want) && (!it.want.IsFile() || p.isKept(it.want)) {
 			it.relink = true
 		}
-		version := it.want.Version()
-		if groups[version] == nil {
-			versions = append(versions, version)
+		inode := version{inode: it.want.Inode, birth: it.want.Birth}
+		if groups[inode] == nil {
+			inodes = append(inodes, inode)
 		}
-		groups[version] = append(groups[version], it)
+		groups[inode] = append(groups[inode], it)
 	}
 	var shared linkIndex
-	for _, version := range versions {
-		first := groups[version][0].want
-		group := slices.DeleteFunc(groups[version], func(it *item) bool { return !it.want.Same(first) })
+	for _, inode := range inodes {
+		first := groups[inode][0].want
+		group := slices.DeleteFunc(groups[inode], func(it *item) bool { return !it.want.Same(first) })
 		links := 0
 		for _, it := range group {
 			links = max(links, int(it.want.Links))
@@ -244,6 +239,34 @@ func (p *planner) link(group []*item, others []string) {
 			it.relink, it.source, it.via = true, anchor, journal.Link
 		}
 	}
+}
+
+// noteLocked puts the read-only folders that will be written in on the plan, so
+// that they are locked again even after a kill.
+func (p *planner) noteLocked() error {
+	for _, it := range p.sorted() {
+		if !it.changes() || p.tree.IsRoot(it.path) {
+			continue
+		}
+		parent, err := p.itemAt(path.Dir(it.path))
+		if err != nil {
+			return err
+		}
+		parent.unlocked = parent.now.IsDir() && parent.now.Perm()&0o300 != 0o300
+	}
+	return nil
+}
+
+// itemAt returns a path's item, or a new one that leaves it as it is.
+func (p *planner) itemAt(path string) (*item, error) {
+	if p.items[path] == nil {
+		now, err := p.tree.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		p.items[path] = &item{path: path, now: now, want: now}
+	}
+	return p.items[path], nil
 }
 
 // verify reads all the content that the plan needs, and checks its SHA-256.

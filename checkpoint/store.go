@@ -55,6 +55,8 @@ type Store struct {
 	tree    *tree.Tree
 	steps   journal.Dir
 	objects *objects.Store
+	// large is largeFile, but for tests.
+	large int64
 
 	// mu and a flock of the head file make up the lock, which guards all below.
 	mu       sync.Mutex
@@ -102,6 +104,7 @@ func Open(options Options) (*Store, error) {
 		tree:    t,
 		steps:   journal.Dir(filepath.Join(options.Dir, "steps")),
 		objects: objects.Open(options.Dir),
+		large:   largeFile,
 		left:    map[string]*trace{},
 		open:    map[string]*trace{},
 

@@ -48,8 +48,8 @@ const (
 	AttrOnly
 	// Unknown is an After that nobody saw: the run was killed, and the file changed later.
 	Unknown
-	// A Want with a source is a copy of it, unless it is to be another name for
-	// it (Link) or to take it over from a name that goes (Move).
+	// A Want with a source becomes another name for it (Link), or takes it over
+	// from a name that goes (Move).
 	Link
 	Move
 	// Anew is a Want that replaces a file although its content is right.
