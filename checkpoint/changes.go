@@ -63,7 +63,9 @@ func SizeOf(changes []FileChange) Size {
 
 func (s *Store) fileChange(e journal.Edit) FileChange {
 	_, git := s.gitDir(e.Path)
-	return FileChange{Path: e.Path, Before: e.Before, After: e.After, Git: git, Ignored: e.Flags&journal.Ignored != 0}
+	c := FileChange{Path: e.Path, Before: e.Before, After: e.After, Git: git}
+	c.Ignored = !git && (e.Flags&journal.Output != 0 || s.isOutput(c.Path, c.IsDir()) || s.ignored(c.Path, c.IsDir()))
+	return c
 }
 
 // fileChanges nets edits out. With toNow it compares with the workspace as it
@@ -76,10 +78,7 @@ func (s *Store) fileChanges(edits []journal.Edit, toNow bool) ([]FileChange, err
 			if e.After, err = s.now(e.Path, e.After, e.Before); err != nil {
 				return nil, err
 			}
-			if e.Open {
-				e.Flags |= s.classify(e.Path, e.After.IsDir())
-			}
-			e.Open, e.Flags = false, e.Flags&journal.Ignored
+			e.Open, e.Flags = false, e.Flags&journal.Output
 		}
 		if e.Alters() {
 			changes = append(changes, s.fileChange(e))

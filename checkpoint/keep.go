@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"strings"
 	"syscall"
 
-	"belay/checkpoint/journal"
 	"belay/checkpoint/tree"
 )
 
@@ -49,38 +46,6 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// looksBuilt tells build output from the other things that git ignores, such
-// as .env or a local database, which nothing can make again.
-func looksBuilt(p string) bool {
-	switch path.Ext(p) {
-	case ".o", ".a", ".so", ".obj", ".pyc", ".class", ".rlib", ".test", ".tsbuildinfo":
-		return true
-	}
-	for name := range strings.SplitSeq(p, "/") {
-		switch name {
-		case "node_modules", "target", "build", "dist", "obj", "_build", "__pycache__", ".venv", "venv", ".tox",
-			".next", ".nuxt", ".turbo", ".gradle", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".zig-cache":
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Store) classify(p string, isDir bool) journal.Flags {
-	switch {
-	case s.options.Ignored == nil || path.IsAbs(p) || !s.options.Ignored(s.tree.Abs(p), isDir):
-		return 0
-	case looksBuilt(p):
-		return journal.Ignored | journal.Output
-	default:
-		return journal.Ignored
-	}
-}
-
-func (s *Store) isOutput(p string) bool {
-	return looksBuilt(p) && s.classify(p, false)&journal.Output != 0
 }
 
 func (s *Store) isLarge(size int64) bool {
@@ -133,7 +98,7 @@ func (s *Store) keep(p string, now tree.State, how keeping) (state tree.State, s
 		now.Hash = t.state.Hash
 		return now, true, nil
 	}
-	if how.fate == survives && (s.isLarge(now.Size) || !s.fits(now.Size) || s.isOutput(p)) {
+	if how.fate == survives && (s.isLarge(now.Size) || !s.fits(now.Size) || s.isOutput(p, false)) {
 		return now, false, nil
 	}
 	f, now, err := s.tree.Read(p)
@@ -143,7 +108,7 @@ func (s *Store) keep(p string, now tree.State, how keeping) (state tree.State, s
 	defer f.Close()
 	tooLarge := now.Size > s.fileLimit()
 	if !tooLarge && !how.unbounded && !s.fits(now.Size) {
-		output := s.isOutput(p)
+		output := s.isOutput(p, false)
 		if err := s.makeRoom(now.Size, !output); err != nil {
 			now.Dropped = output && errors.Is(err, errFull)
 			if now.Dropped {

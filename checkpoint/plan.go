@@ -256,7 +256,7 @@ func (p *planner) gather() error {
 			p.items[e.Path] = &item{path: e.Path}
 		}
 		it := p.items[e.Path]
-		it.edits, it.flags = append(it.edits, e), e.Flags&(journal.Ignored|journal.Output)
+		it.edits, it.flags = append(it.edits, e), e.Flags&journal.Output
 	}
 	for _, e := range p.edits {
 		if it := p.items[e.Path]; it != nil {

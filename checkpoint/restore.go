@@ -72,30 +72,34 @@ func (r *restoration) run() error {
 			r.hold(t, i, byPath[t.Text])
 		}
 	}
-	// A repository loses its objects last, once no ref leads to them.
-	isObject := func(t *task) bool {
-		dir, ok := r.gitDir(t.Path)
-		return ok && !t.State.Exists() && !r.replaced(t.Path, byPath) && (partOf(dir, t.Path) == gitObject || t.now.IsDir())
-	}
-	r.each(slices.Backward, func(t *task) error { return r.clear(t, !isObject(t)) })
+	r.each(slices.Backward, func(t *task) error { return r.clear(t, !r.goesLast(t, byPath)) })
 	r.each(slices.All, r.make)
 	r.each(slices.All, r.link)
 	safe := len(r.failures) == 0
-	r.each(slices.Backward, func(t *task) error { return r.clear(t, safe) })
+	r.each(slices.Backward, func(t *task) error { return r.clear(t, safe || !r.isObject(t.Path)) })
 	r.each(slices.Backward, r.lock)
 	r.release()
 	r.settle()
 	return r.end()
 }
 
-// replaced reports whether a folder above p makes way for something else.
-func (r *restoration) replaced(p string, byPath map[string]*task) bool {
-	for dir := path.Dir(p); !r.tree.IsRoot(dir); dir = path.Dir(dir) {
-		if t := byPath[dir]; t != nil && t.State.Exists() && !t.State.IsDir() {
-			return true
+func (r *restoration) isObject(p string) bool {
+	dir, ok := r.gitDir(p)
+	return ok && partOf(dir, p) == gitObject
+}
+
+// goesLast puts off removing git's objects, and so folders, until no ref leads
+// to them, unless they are in the way of something else.
+func (r *restoration) goesLast(t *task, byPath map[string]*task) bool {
+	if t.State.Exists() || !t.now.IsDir() && !r.isObject(t.Path) {
+		return false
+	}
+	for dir := path.Dir(t.Path); !r.tree.IsRoot(dir); dir = path.Dir(dir) {
+		if above := byPath[dir]; above != nil && above.State.Exists() && !above.State.IsDir() {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 func (r *restoration) each(order func([]*task) iter.Seq2[int, *task], stage func(*task) error) {
@@ -256,6 +260,7 @@ func (r *restoration) lock(t *task) error {
 
 // end records how each path was left, and closes the step.
 func (r *restoration) end() error {
+	r.ignores.forget()
 	var records []journal.Record
 	for _, t := range r.tasks {
 		after, err := r.tree.Stat(t.Path)

@@ -138,14 +138,17 @@ func changedMeanwhile(path string) error {
 }
 
 // restoredTimes picks the modification times. Sources get the present, in their
-// old order, so that make and git notice them. Build output and git's own files
-// get their old time, so that what was stale is stale again.
+// old order, so that make and git notice them. What git ignores, and its own
+// files, get their old time, so that what was stale is stale again.
 func (s *Store) restoredTimes(work []*item) []int64 {
 	times := make([]int64, len(work))
 	var fresh []int
 	for i, it := range work {
 		times[i] = it.want.Modified
-		if _, git := s.gitDir(it.path); it.want.Inode == 0 || !git && it.flags&journal.Ignored == 0 {
+		if !it.want.IsFile() {
+			continue
+		}
+		if c := s.fileChange(journal.Edit{Path: it.path, After: it.want, Flags: it.flags}); it.want.Inode == 0 || !c.Git && !c.Ignored {
 			fresh = append(fresh, i)
 		}
 	}

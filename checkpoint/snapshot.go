@@ -88,14 +88,15 @@ func (s *Store) storeListing(all listing) ([]byte, error) {
 	return parts, nil
 }
 
-// lastListing is the scanner's stat cache: the newest snapshot that can be read.
+// lastListing is the scanner's stat cache: the newest listing that can be read.
 func (s *Store) lastListing() map[string]journal.Record {
 	ids, _ := s.steps.IDs()
 	for _, id := range slices.Backward(ids) {
-		if m, _, _, err := s.steps.Peek(id); err != nil || m.Kind != string(KindSnapshot) {
+		// A run's first step has a listing if the run was scanned.
+		if m, _, _, err := s.steps.Peek(id); err != nil || m.Kind != string(KindSnapshot) && m.Kind != string(KindRun) {
 			continue
 		}
-		if step, err := s.steps.Read(id); err == nil {
+		if step, err := s.steps.Read(id); err == nil && len(step.Manifest) > 0 {
 			if all, err := s.readListing(step); err == nil {
 				return all.byPath()
 			}
@@ -217,6 +218,19 @@ func (s *Store) snapshotEdits(step, until *journal.Step) ([]journal.Edit, error)
 		}
 	}
 	return differences(before, after), err
+}
+
+// Rescan takes the workspace as it is now for Scan's starting point. It follows
+// a rollback, whose changes are on the timeline already.
+func (r *Recorder) Rescan(ctx context.Context) error {
+	s := r.store
+	return s.locked(func() error {
+		all, err := s.scan(ctx, r.scanned, nil)
+		if err == nil {
+			r.scanned = all.byPath()
+		}
+		return err
+	})
 }
 
 // Scan records changes where no file system reports them. The first call reads

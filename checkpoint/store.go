@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,7 +57,8 @@ type Store struct {
 	steps   journal.Dir
 	objects *objects.Store
 	// large is largeFile, but for tests.
-	large int64
+	large   int64
+	ignores ignoreCache
 
 	// mu and a flock of the head file make up the lock, which guards all below.
 	mu       sync.Mutex
@@ -174,25 +176,25 @@ func readFormat(dir string) (common string, err error) {
 }
 
 // create makes whatever is missing of the store, and opens its head file.
-func (s *Store) create() error {
-	common, err := readFormat(s.options.Dir)
-	if err != nil || common != s.options.Common {
-		if err := s.writeFormat(); err != nil {
-			return fmt.Errorf("create the checkpoint store: %w", err)
-		}
+func (s *Store) create() (err error) {
+	for _, dir := range []string{"steps", "runs", "pins"} {
+		err = cmp.Or(err, os.MkdirAll(s.path(dir), 0o700))
 	}
-	s.headFile, err = os.OpenFile(s.path("head"), os.O_RDWR|os.O_CREATE, 0o600)
-	return err
+	if err == nil {
+		err = cmp.Or(os.Chmod(s.options.Dir, 0o700), s.objects.Init(), s.writeFormat())
+	}
+	if err == nil {
+		s.headFile, err = os.OpenFile(s.path("head"), os.O_RDWR|os.O_CREATE, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("create the checkpoint store: %w\nhint: free some disk space, or set checkpoints.dir in config.yaml to a folder that you can write", err)
+	}
+	return nil
 }
 
 func (s *Store) writeFormat() error {
-	for _, dir := range []string{"steps", "runs", "pins"} {
-		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(os.Chmod(s.options.Dir, 0o700), s.objects.Init()); err != nil {
-		return err
+	if common, err := readFormat(s.options.Dir); err == nil && common == s.options.Common {
+		return nil
 	}
 	temp := s.path("format." + strconv.Itoa(os.Getpid()))
 	if err := os.WriteFile(temp, fmt.Appendf(nil, formatText, Version, s.options.Workspace, s.options.Common), 0o600); err != nil {

@@ -211,9 +211,11 @@ func TestTheScannerRecordsARunWithNoFileSystem(t *testing.T) {
 	r.must(r.run.Scan(t.Context(), checkpoint.Step{ID: 1, Label: "idle"}))
 	r.shell("echo changed > a; rm -r dir; echo new > new")
 	r.must(r.run.Scan(t.Context(), checkpoint.Step{ID: 2, Label: "wreck"}))
-	want(t, "marks", r.labels(), "start, wreck")
 	r.back(start)
 	r.looks(before)
+	r.must(r.run.Rescan(t.Context()))
+	r.must(r.run.Scan(t.Context(), checkpoint.Step{ID: 3, Label: "idle"}))
+	want(t, "marks", r.labels(), "start, wreck, roll back to 1")
 }
 
 func TestAStoreInsideTheWorkspaceIsNotPartOfIt(t *testing.T) {

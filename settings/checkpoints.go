@@ -87,10 +87,3 @@ func (a *Age) UnmarshalText(text []byte) error {
 	*a = Age(d)
 	return nil
 }
-
-func (a Age) String() string {
-	if d := time.Duration(a); d == 0 || d%day != 0 {
-		return d.String()
-	}
-	return strconv.FormatInt(int64(time.Duration(a)/day), 10) + "d"
-}

@@ -41,9 +41,8 @@ type Flags uint64
 
 // The flags. The numbers are part of the format.
 const (
-	// Ignored is a path that git ignores, and Output one that a build can make again.
-	Ignored Flags = 1 << iota
-	Output
+	// Output is a path that git ignores and a build can make again.
+	Output Flags = 1 << iota
 	// AttrOnly is a change that left the content alone.
 	AttrOnly
 	// Unknown is an After that nobody saw: the run was killed, and the file changed later.

@@ -179,7 +179,7 @@ func (c *Churn) removeAll() error {
 func (c *Churn) twoNames(op Op, do func(from, to string) error) error {
 	from, info := c.path()
 	to, _ := c.path()
-	if info == nil {
+	if info == nil || op == Link && info.Mode().Type() == fs.ModeNamedPipe {
 		return fs.ErrNotExist
 	}
 	return c.change(op, from, to, func() error { return do(from, to) })
