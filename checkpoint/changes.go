@@ -62,7 +62,7 @@ func SizeOf(changes []FileChange) Size {
 }
 
 func (s *Store) fileChange(e journal.Edit) FileChange {
-	_, git := s.gitDir(e.Path)
+	git := strings.HasPrefix(e.Path, "/") || strings.Contains("/"+e.Path+"/", "/.git/")
 	c := FileChange{Path: e.Path, Before: e.Before, After: e.After, Git: git}
 	c.Ignored = !git && (e.Flags&journal.Output != 0 || s.isOutput(c.Path, c.IsDir()) || s.ignored(c.Path, c.IsDir()))
 	return c

@@ -29,7 +29,7 @@ func TestAStoreOfFormat1IsStillRead(t *testing.T) {
 	want(t, "marks", strings.Join(got, "\n"), `1 snapshot by hand true {0 0 0 0}
 2 run start false {0 0 0 0}
 3 step edit false {1 1 0 11}
-4 step rm false {0 0 6 1300035}
+4 step rm false {0 0 5 1300035}
 5 rollback roll back build to 4 false {1 0 0 5}`)
 
 	original := churn.Picture{

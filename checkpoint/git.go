@@ -172,6 +172,9 @@ func (p *planner) settleRepository(dir string, items []*item) error {
 	for _, it := range items {
 		part, began := partOf(dir, it.path), it.edits[0]
 		created = created || it.path == dir+"/HEAD" && !began.Before.Exists()
+		if part == gitState {
+			it.conflict = "" // the latest FETCH_HEAD or COMMIT_EDITMSG stays, and is nothing to ask about
+		}
 		if part == gitIndex && !u.paths[it.path] {
 			it.want, it.conflict, it.merged = began.Before, "", false
 		}

@@ -37,7 +37,7 @@ func (s *Store) indexFiles(match func(State) bool) (linkIndex, error) {
 	x := linkIndex{walked: time.Now().UnixNano()}
 	var err error
 	for _, root := range s.tree.Roots() {
-		err = errors.Join(err, s.tree.Walk(root, func(p string, state tree.State) error {
+		err = errors.Join(err, s.tree.WalkPast(root, func(string) {}, func(p string, state tree.State) error {
 			if match(state) {
 				x.add(state.Inode, p)
 			}

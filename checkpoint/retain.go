@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -159,7 +160,7 @@ func (s *Store) tidyIfDue() error {
 	limits := s.options.Limits
 	ids, err := s.steps.IDs()
 	crowded := limits.MaxMarks > 0 && len(ids) > limits.MaxMarks+limits.MaxMarks/10
-	if wait := time.Since(time.Unix(0, s.head.tidied)); err != nil || !crowded && wait >= 0 && wait < min(tidyEvery, limits.MaxAge) {
+	if wait := time.Since(time.Unix(0, s.head.tidied)); err != nil || !crowded && wait >= 0 && wait < min(tidyEvery, cmp.Or(limits.MaxAge, tidyEvery)) {
 		return err
 	}
 	s.head.tidied = time.Now().UnixNano()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -118,6 +119,10 @@ func (s *Store) readListing(step *journal.Step) (listing, error) {
 		}
 		all = append(all, records...)
 	}
+	// A rollback would take the paths that are missing for new ones.
+	if step.Kind == string(KindSnapshot) && uint64(len(all)) != step.Files {
+		return nil, &journal.DamageError{ID: step.ID}
+	}
 	for i, r := range all {
 		all[i].State.Dropped = step.Dropped && r.Flags&journal.Output != 0 && r.State.IsFile()
 	}
@@ -125,7 +130,7 @@ func (s *Store) readListing(step *journal.Step) (listing, error) {
 }
 
 // survey lists the workspace. It reads no file: a hash is there only if the cache vouches for it.
-func (s *Store) survey(cache map[string]journal.Record) (listing, error) {
+func (s *Store) survey(cache map[string]journal.Record, closed func(string)) (listing, error) {
 	var all listing
 	add := func(p string, state State) error {
 		r := journal.Record{Type: journal.TypeAfter, Path: p, State: state}
@@ -138,7 +143,7 @@ func (s *Store) survey(cache map[string]journal.Record) (listing, error) {
 		return nil
 	}
 	for _, root := range s.tree.Roots() {
-		if err := s.tree.Walk(root, add); err != nil {
+		if err := s.tree.WalkPast(root, closed, add); err != nil {
 			return nil, err
 		}
 	}
@@ -147,7 +152,8 @@ func (s *Store) survey(cache map[string]journal.Record) (listing, error) {
 
 // scan lists the workspace and keeps every file that the cache does not vouch for.
 func (s *Store) scan(ctx context.Context, cache map[string]journal.Record, progress func(Progress)) (listing, error) {
-	all, err := s.survey(cache)
+	closed := func(p string) { s.notice("%s is not kept: you may not read it", p) }
+	all, err := s.survey(cache, closed)
 	if err != nil {
 		return nil, err
 	}
@@ -170,6 +176,8 @@ func (s *Store) scan(ctx context.Context, cache map[string]journal.Record, progr
 		switch limit := s.options.Limits.MaxSize; {
 		case tree.Gone(err):
 			r.State = State{}
+		case errors.Is(err, fs.ErrPermission):
+			closed(r.Path)
 		case err != nil || ctx.Err() != nil:
 			return nil, errors.Join(err, ctx.Err())
 		case limit > 0 && s.used()-start > limit:
@@ -211,7 +219,7 @@ func (s *Store) snapshotEdits(step, until *journal.Step) ([]journal.Edit, error)
 		after, err := s.readListing(until)
 		return differences(before, after), err
 	}
-	after, err := s.survey(before)
+	after, err := s.survey(before, func(string) {})
 	for i, r := range after {
 		if known := before[r.Path].State; err == nil && r.State.IsFile() && !r.State.Hashed() && known.Size == r.State.Size {
 			after[i].State, err = s.now(r.Path, known)

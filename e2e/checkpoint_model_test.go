@@ -114,7 +114,7 @@ func runChurnModel(t *testing.T, seed uint64, operations int) {
 
 	random := rand.New(rand.NewPCG(seed, 3))
 	for operations > 0 {
-		n := min(operations, 1+random.IntN(200))
+		n := min(operations, 1+random.IntN(400))
 		switch choice := random.IntN(20); {
 		case choice < 10:
 			m.marks[checkpointJSON[checkpointMark](p, "create").ID] = m.now

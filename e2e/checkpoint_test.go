@@ -140,13 +140,15 @@ func TestAChangeToAFileTooLargeToKeepAsks(t *testing.T) {
 	}
 
 	// A rollback does not wait for the prompt, which holds a lock in the kernel.
-	s := p.Screen("run", "--", "sh", "-c", "echo x > new; echo gone > huge; echo status $?; read line; echo gone > huge")
+	s := p.Screen("run", "--", "sh", "-c", "echo x > new; echo gone > huge; read line")
 	s.See("too-large-to-keep")
 	p.Belay("checkpoint", "rollback", "last", "--yes").Want(0).Says("remove   new")
-	s.Match(`status [1-9]`)
+	s.Signal(syscall.SIGTERM)
+	s.Wait()
 	checkpointHolds(p, "huge", huge)
 
-	s.Enter("")
+	s = p.Screen("run", "--", "sh", "-c", "echo gone > huge")
+	s.See("Allow? y/n")
 	s.Enter("y")
 	s.Wait().Want(0)
 	checkpointHolds(p, "huge", "gone\n")

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +51,7 @@ func (d Dir) IDs() ([]uint64, error) {
 	return ids, err
 }
 
-// Read returns a step. One whose mark never reached the file does not exist.
+// Read returns a step. One that a power cut left empty does not exist.
 func (d Dir) Read(id uint64) (*Step, error) {
 	data, err := os.ReadFile(d.path(id))
 	if err != nil {
@@ -58,7 +60,7 @@ func (d Dir) Read(id uint64) (*Step, error) {
 	if step, ok := parse(data); ok && step.ID == id {
 		return step, nil
 	}
-	if len(data) == 0 {
+	if len(bytes.Trim(data, "\x00")) == 0 {
 		return nil, fs.ErrNotExist
 	}
 	return &Step{Mark: Mark{ID: id, Label: "(damaged)"}, Damaged: true, End: int64(len(data))}, nil
@@ -101,18 +103,11 @@ func (d Dir) Remove(id uint64) error {
 
 // Replace rewrites a step, all or nothing.
 func (d Dir) Replace(s *Step) error {
-	temp := filepath.Join(string(d), "new")
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
+	w, err := d.put(s.Mark, s.encode(), true)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(s.encode())
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(temp))
-	}
-	if err := os.Rename(temp, d.path(s.ID)); err != nil {
-		return err
-	}
+	w.Close()
 	return d.Sync()
 }
 
@@ -134,31 +129,43 @@ type Writer struct {
 	End int64
 }
 
-func (d Dir) open(id uint64, flags int) (*os.File, error) {
-	fd, err := unix.Open(d.path(id), flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+func open(path string, flags int) (*os.File, error) {
+	fd, err := unix.Open(path, flags|unix.O_RDWR|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: d.path(id), Err: err}
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return os.NewFile(uintptr(fd), d.path(id)), nil
+	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Create starts a step with its mark and any records that go with it.
-func (d Dir) Create(m Mark, records []byte) (*Writer, error) {
-	f, err := d.open(m.ID, unix.O_CREAT|unix.O_EXCL)
+// put writes a step's file under another name first, so that a kill leaves all of it or none.
+func (d Dir) put(m Mark, data []byte, durable bool) (*Writer, error) {
+	temp := filepath.Join(string(d), "new")
+	f, err := open(temp, unix.O_CREAT|unix.O_TRUNC)
 	if err != nil {
 		return nil, err
 	}
 	w := &Writer{Mark: m, file: f}
-	if err := w.Append(append(m.encode(nil), records...)); err != nil {
-		return nil, errors.Join(err, f.Close(), d.Remove(m.ID))
+	if err = w.Append(data); err == nil && durable {
+		err = f.Sync()
+	}
+	if err == nil {
+		err = unix.Rename(temp, d.path(m.ID))
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close(), os.Remove(temp))
 	}
 	return w, nil
+}
+
+// Create starts a step with its mark and any records that go with it. The ID must be new.
+func (d Dir) Create(m Mark, records []byte) (*Writer, error) {
+	return d.put(m, append(m.encode(nil), records...), false)
 }
 
 // Resume opens a step for more records. If the step was read, it cuts off what
 // a kill left of a record.
 func (d Dir) Resume(s *Step) (*Writer, error) {
-	f, err := d.open(s.ID, 0)
+	f, err := open(d.path(s.ID), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +187,7 @@ func (d Dir) Resume(s *Step) (*Writer, error) {
 func (w *Writer) Append(records []byte) error {
 	if _, err := w.file.WriteAt(records, w.End); err != nil {
 		_ = w.file.Truncate(w.End)
-		return err
+		return fmt.Errorf("write checkpoint %d: %w", w.ID, cmp.Or(errors.Unwrap(err), err))
 	}
 	w.End += int64(len(records))
 	return nil

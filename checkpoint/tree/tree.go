@@ -269,7 +269,16 @@ func Quiet(f *os.File) bool {
 // Walk visits all beneath the folder dir in order of name, each folder before
 // its content. visit may return fs.SkipDir.
 func (t *Tree) Walk(dir string, visit func(p string, s State) error) error {
+	return t.WalkPast(dir, nil, visit)
+}
+
+// WalkPast is Walk, but tells closed of another user's folder that it may not read, and goes on.
+func (t *Tree) WalkPast(dir string, closed func(p string), visit func(p string, s State) error) error {
 	f, err := t.open(dir, unix.O_DIRECTORY)
+	if closed != nil && errors.Is(err, fs.ErrPermission) {
+		closed(dir)
+		return nil
+	}
 	if Gone(err) {
 		return nil
 	}
@@ -294,7 +303,7 @@ func (t *Tree) Walk(dir string, visit func(p string, s State) error) error {
 			continue
 		}
 		if err = visit(p, s); err == nil && s.IsDir() {
-			err = t.Walk(p, visit)
+			err = t.WalkPast(p, closed, visit)
 		}
 		if err != nil && !errors.Is(err, fs.SkipDir) {
 			return err

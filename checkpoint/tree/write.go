@@ -13,7 +13,7 @@ import (
 )
 
 // TempName is the name that a new file has, in its folder, just before it takes its own.
-const TempName = ".belay-new"
+const TempName = ".belay-new-4f1c9a7e"
 
 // replace has create make something under TempName, and renames that over p.
 func (t *Tree) replace(p string, create func(dir int) error) error {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -186,7 +187,21 @@ func (c *Churn) twoNames(op Op, do func(from, to string) error) error {
 }
 
 func (c *Churn) rename() error { return c.twoNames(Rename, unix.Rename) }
-func (c *Churn) link() error   { return c.twoNames(Link, os.Link) }
+
+// link ends the mappings first. In the sandbox each name has pages of its own,
+// so a picture would show two contents for one file.
+func (c *Churn) link() error {
+	return c.twoNames(Link, func(from, to string) error {
+		if err := os.Link(from, to); err != nil {
+			return err
+		}
+		for _, data := range c.mapped {
+			_ = unix.Munmap(data)
+		}
+		c.mapped = nil
+		return nil
+	})
+}
 
 func (c *Churn) exchange() error {
 	return c.twoNames(Rename, func(from, to string) error {
@@ -245,6 +260,9 @@ func (c *Churn) mapFile() error {
 	path, info, err := c.file()
 	if err != nil {
 		return err
+	}
+	if st, ok := info.Sys().(*syscall.Stat_t); ok && st.Nlink > 1 {
+		return unix.EMLINK
 	}
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
