@@ -64,3 +64,13 @@ tasks:
       - go test ./e2e -run '^$' -bench 'TerminalThroughput|TerminalIdle' -benchtime 5x
       - go test ./e2e -run '^$' -bench TerminalKeystroke -benchtime 500x
       - go test ./e2e -run '^$' -bench TerminalPromptUnderFlood -benchtime 20x
+
+  test:model:
+    desc: Roll a million random file operations back through the real mount; SEED picks others
+    env: {BELAY_TEST_OPERATIONS: "1000000", BELAY_TEST_SEED: '{{.SEED | default "1"}}'}
+    cmd: go test ./e2e -run '^TestCheckpointModel$' -count 1 -timeout 0 -v
+
+  bench:checkpoints:
+    desc: Time start-up, marks and rollback beside shadow git, on one and on ten copies of Go's source tree
+    env: {BELAY_TEST_COPIES: 1 10}
+    cmd: go test ./checkpoint -run '^$' -bench . -benchtime 20x -timeout 0
