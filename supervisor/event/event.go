@@ -51,6 +51,12 @@ type Event struct {
 	// Approval says how a question ended, or that a grant answered for it.
 	Approval string        `json:"approval,omitempty"`
 	Factor   policy.Factor `json:"factor,omitempty"`
+	// Approver is who answered and from where, and Credential the key or kind of code that they used.
+	Approver   string `json:"approver,omitempty"`
+	Credential string `json:"credential,omitempty"`
+	// Scope is how long an approval lasts, and WaitedMS how long its question waited.
+	Scope    string `json:"scope,omitempty"`
+	WaitedMS int64  `json:"waited_ms,omitempty"`
 	// Quiet marks an expected probe, which the default feed leaves out.
 	Quiet bool `json:"quiet,omitempty"`
 	// Fixed marks a denial that no grant can lift.
