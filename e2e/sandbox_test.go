@@ -196,7 +196,7 @@ func TestAMissingLayerStopsTheRunBeforeItStarts(t *testing.T) {
 			t.Errorf("the command ran without %s", layer)
 		}
 	}
-	for call, says := range map[string]string{"landlock": "cannot use Landlock", "seccomp": "cannot get a seccomp listener"} {
+	for call, says := range map[string]string{"landlock": "cannot use Landlock", "seccomp": "cannot use seccomp", "listener": "cannot get a seccomp listener"} {
 		r := p.Spawn(p.Command("probe", "without", call, "belay", "run", "--", "touch", "started")).Wait()
 		if r.Want(125).Says(says, "hint: "); p.Exists("started") {
 			t.Errorf("the command ran without %s", call)

@@ -15,6 +15,7 @@ type Settings struct {
 	Version int `yaml:"version"`
 	// Agents, if not empty, lists the programs that may be started.
 	Agents      []string    `yaml:"agents"`
+	Sandbox     Sandbox     `yaml:"sandbox"`
 	Approval    Approval    `yaml:"approval"`
 	Screen      Screen      `yaml:"screen"`
 	Checkpoints Checkpoints `yaml:"checkpoints"`
@@ -30,6 +31,7 @@ type Approval struct {
 func Defaults() Settings {
 	return Settings{
 		Version:     1,
+		Sandbox:     Sandbox{LateFUSE: LateFUSE{Wait: 10 * time.Second}},
 		Approval:    Approval{Timeout: 100 * time.Second},
 		Screen:      defaultScreen(),
 		Checkpoints: defaultCheckpoints(),

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,28 +12,57 @@ import (
 	"belay/settings"
 	"belay/supervisor/event"
 	"belay/supervisor/gate"
+	"belay/supervisor/gateway"
 	"belay/supervisor/sandbox"
 	"belay/supervisor/workfs"
 )
 
-func (r *Run) launch() (err error) {
-	if r.box, err = sandbox.Launch(r.options.Terminal == nil); err != nil {
-		return err
-	}
-	r.procs = processTable{box: r.box, byThread: map[int]*process{}, pruneAt: pruneEvery}
-	r.onClose(r.box.Close)
+// launch starts PID 1 early, so that it gets going while the supervisor does
+// other things. If that fails, build tries again and deals with it.
+func (r *Run) launch() error {
+	r.box, _ = sandbox.Launch(r.tier, r.options.Terminal == nil)
+	r.onClose(r.razeSandbox)
 	return nil
 }
 
-// build lays out the sandbox, and serves its file system.
+// razeSandbox ends the processes, and then the file system under them.
+func (r *Run) razeSandbox() (err error) {
+	if r.box != nil {
+		r.box.Kill()
+	}
+	if r.files != nil {
+		err = r.files.Close()
+	}
+	if r.box != nil {
+		err = errors.Join(err, r.box.Close())
+	}
+	return err
+}
+
+// build makes the full sandbox or, with the user's leave, the best that can be had.
 func (r *Run) build() error {
+	spec := r.plan()
+	err := r.raise(spec)
+	if lacked, ok := errors.AsType[*sandbox.MissingError](err); ok {
+		_ = r.razeSandbox() // It has failed already.
+		r.box, r.files = nil, nil
+		if err = r.chooseTier(lacked); err == nil {
+			err = r.raise(spec)
+		}
+	}
+	// Once more, so that this comes before the store closes.
+	r.onClose(r.razeSandbox)
+	return err
+}
+
+// plan is the sandbox and the command, whatever the tier.
+func (r *Run) plan() sandbox.Spec {
 	rules := r.policy.Load()
 	spec := sandbox.Spec{
 		Layout:           r.layout(),
 		Files:            resolverFiles(),
 		Links:            map[string]string{},
 		FUSEOptions:      workfs.MountOptions(sandbox.FUSEDevice, os.Geteuid(), os.Getegid()),
-		Traps:            gate.Traps(),
 		NestedNamespaces: rules.Options().NestedNamespaces,
 		ScratchSize:      int64(r.limiter.Memory),
 		Terminal:         r.options.Terminal,
@@ -42,7 +72,6 @@ func (r *Run) build() error {
 	}
 	spec.Env = r.networkEnvironment(r.environment(spec.Dir))
 	r.fitAgent(&spec)
-	r.provideOpener(&spec)
 	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
 	if home := os.Getenv("HOME"); home != r.place.Home {
 		spec.Links[home] = r.place.Home
@@ -50,7 +79,34 @@ func (r *Run) build() error {
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); strings.HasPrefix(dir, "/run/") {
 		spec.Layout.Private = append(spec.Layout.Private, dir)
 	}
-	err := r.box.Build(spec, func(fd int) (err error) {
+	if isBareScript(spec.Program) {
+		spec.Program, spec.Argv = "/bin/sh", append([]string{"sh", spec.Program}, spec.Argv[1:]...)
+	}
+	return spec
+}
+
+// raise builds the sandbox in the run's tier, and serves its file system.
+func (r *Run) raise(spec sandbox.Spec) (err error) {
+	if r.box == nil {
+		if r.box, err = sandbox.Launch(r.tier, r.options.Terminal == nil); err != nil {
+			return err
+		}
+	}
+	r.procs = processTable{box: r.box, byThread: map[int]*process{}, pruneAt: pruneEvery}
+	spec.Traps, spec.Env = gate.Traps(r.tier), slices.Clone(spec.Env)
+	if r.tier.Shared {
+		for name, value := range gateway.SharedEnvironment() {
+			spec.Env = setEnv(spec.Env, name, value)
+		}
+	} else {
+		r.provideOpener(&spec)
+	}
+	if r.tier.NoFUSE {
+		if err := r.fitOutline(&spec); err != nil {
+			return err
+		}
+	}
+	err = r.box.Build(spec, func(fd int) (err error) {
 		layout := spec.Layout
 		pinned := slices.Concat(layout.Direct, layout.Private, layout.System, layout.Masked)
 		for path := range spec.Files {
@@ -62,9 +118,6 @@ func (r *Run) build() error {
 			Touch:  r.box.Touch,
 			Notice: func(text string) { r.notice(event.KindRun, "files", text) },
 		})
-		if err == nil {
-			r.onClose(func() error { r.box.Kill(); return r.files.Close() })
-		}
 		return err
 	})
 	if r.box.Terminal != nil {
@@ -114,7 +167,7 @@ func resolverFiles() map[string]sandbox.File {
 func (r *Run) openGate() error {
 	g, err := gate.Serve(r.box, gate.Handlers{
 		Exec: r.exec, Signal: r.signal, ConnectUnix: r.connectUnix, Refused: r.refused,
-		Connect: r.connect, Send: r.send, Listen: r.listen,
+		Connect: r.connect, Send: r.send, Listen: r.listen, Bind: r.bind,
 	})
 	if err == nil {
 		r.onClose(g.Close)

@@ -70,7 +70,24 @@ func (r *Run) Revision() uint64 { return r.timeline.revision.Load() }
 
 // beginStep is called while the exec that begins a step is held. Pages dirtied
 // through mmap belong before the step's mark, and no FUSE request may wait for them.
-func (r *Run) beginStep() { _ = r.files.Sync() }
+func (r *Run) beginStep(by *process) { _ = r.catchUp(by) }
+
+// catchUp has every change so far recorded. Later ones belong to next, if it is given.
+func (r *Run) catchUp(next *process) error {
+	if r.tier.NoFUSE {
+		return r.scan(next)
+	}
+	return r.files.Sync()
+}
+
+// refresh takes note of paths that a rollback has changed.
+func (r *Run) refresh(paths []string) error {
+	if r.tier.NoFUSE {
+		return r.timeline.recorder.Rescan(r.ctx)
+	}
+	r.files.Invalidate(paths)
+	return nil
+}
 
 func (r *Run) created(path string) bool { return r.timeline.recorder.Created(path) }
 
@@ -138,7 +155,7 @@ func (r *Run) holdStill() (release func() error, err error) {
 		}
 	}
 	var since uint64
-	if err = r.files.Sync(); err == nil {
+	if err = r.catchUp(nil); err == nil {
 		since, err = r.timeline.store.Latest()
 	}
 	if err != nil {
@@ -151,7 +168,7 @@ func (r *Run) holdStill() (release func() error, err error) {
 		defer restart()
 		restored, err := r.timeline.store.RestoredSince(since)
 		if len(restored) > 0 {
-			r.files.Invalidate(restored)
+			err = errors.Join(err, r.refresh(restored))
 			r.timeline.revision.Add(1)
 			r.notice(event.KindCheckpoint, "rollback", "a rollback changed "+checkpoint.Count(len(restored), "path"))
 		}

@@ -95,7 +95,13 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	begins := r.enter(caller, commands)
 	r.procs.mu.Unlock()
 	if begins {
-		r.beginStep()
+		r.beginStep(caller)
+	}
+	if initial {
+		if err := r.box.Seal(); err != nil {
+			r.fail(err)
+			return execDenied
+		}
 	}
 	r.offerLink(pid, first)
 	return gate.Answer{Continue: true}

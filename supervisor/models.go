@@ -112,7 +112,7 @@ func readPlainFile(path string) []byte {
 
 // markTurn lets the user go back to before a prompt.
 func (r *Run) markTurn(prompt string) {
-	r.beginStep()
+	r.beginStep(nil)
 	if _, err := r.timeline.recorder.Mark(checkpoint.KindTurn, prompt); err != nil {
 		r.notice(event.KindCheckpoint, "mark", "this prompt has no checkpoint: "+err.Error())
 	}

@@ -31,7 +31,7 @@ func (r *Run) openNetwork() error {
 		return isExposed(r.policy.Load(), r.info.Workspace, path)
 	}})
 	r.gateway = gateway.New(gateway.Config{
-		Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),
+		Shared: r.tier.Shared, Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),
 		Judge: r.judge, Decide: r.Decide, Emit: r.Emit,
 		Rates:    func() []policy.Rate { return r.policy.Load().Rates() },
 		Describe: r.describe, Registry: registries.Has, Service: r.models.proxy.Service, Environ: os.Environ(),
@@ -103,5 +103,10 @@ func (r *Run) send(_ context.Context, pid int, to netip.AddrPort) gate.Answer {
 
 func (r *Run) listen(_ context.Context, pid, fd int) gate.Answer {
 	r.learn(pid)
+	if r.tier.Shared {
+		if answer, isUnix := r.listenUnix(pid, fd); isUnix {
+			return answer
+		}
+	}
 	return gate.Answer(r.gateway.Listen(pid, fd))
 }

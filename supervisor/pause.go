@@ -131,7 +131,7 @@ func (r *Run) watchStops() {
 		case pid := <-r.box.Stopped():
 			r.freezer.mu.Lock()
 			status, err := r.box.Status(pid)
-			own := err == nil && status.State == 'T' && !slices.Contains(r.freezer.stopped, pid)
+			own := err == nil && status.Stopped() && !slices.Contains(r.freezer.stopped, pid)
 			r.freezer.mu.Unlock()
 			if own {
 				select {

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,10 +59,22 @@ func runnable(path string) error {
 	if err != nil {
 		return err
 	}
-	if info.IsDir() {
-		return unix.EISDIR
+	if !info.Mode().IsRegular() {
+		return unix.EACCES
 	}
 	return unix.Access(path, unix.X_OK)
+}
+
+// isBareScript reports whether a program is text with no #! line, which execvp hands to the shell.
+func isBareScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 80)
+	n, _ := file.Read(head)
+	return !bytes.HasPrefix(head, []byte("#!")) && !bytes.Contains(head[:n], []byte{0})
 }
 
 // checkAgentList holds the command to the user's list of agents, if there is one.

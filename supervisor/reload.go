@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,9 @@ func (r *Run) reload(wasBroken bool) bool {
 		return false
 	}
 	r.policy.Store(next.Policy)
+	if r.tier.NoFUSE {
+		next.Pending = append(next.Pending, "any change to the file rules")
+	}
 	if next.Changed && len(next.Pending) > 0 {
 		r.Emit(event.Event{
 			Kind: event.KindPolicy, Op: "restart", Instead: "the rest of the edit applies now",
@@ -84,6 +88,9 @@ func (r *Run) Envelope() []string { return r.policy.Load().Envelope() }
 
 // Widen adds a glob to the envelope, for the rest of the run.
 func (r *Run) Widen(glob string) error {
+	if r.tier.NoFUSE {
+		return errors.New("without FUSE the envelope is fixed at the start")
+	}
 	r.replacing.Lock()
 	defer r.replacing.Unlock()
 	wider, err := r.policy.Load().Widened(glob)

@@ -45,6 +45,10 @@ type Options struct {
 	EnvelopeFile        string
 	// AskTrust, if set, asks the user whether to trust what the project brings.
 	AskTrust func([]policy.Item) bool
+	// Reduced accepts a weaker tier where the full one cannot be had. Without
+	// it AskTier, if set, puts that to the user.
+	Reduced bool
+	AskTier func(Offer) Choice
 	// KeepEnv names variables to keep that the policy would drop.
 	KeepEnv    []string
 	EventsFile string
@@ -91,6 +95,12 @@ type Run struct {
 	journal   journal
 	timeline  timeline
 
+	tier sandbox.Tier
+	// outline and scanner stand in for files where there is no FUSE.
+	outline    policy.Outline
+	scanner    *scanner
+	ownSockets ownSockets
+
 	box     *sandbox.Sandbox
 	files   *workfs.FS
 	gateway *gateway.Gateway
@@ -122,7 +132,7 @@ func Start(options Options) (*Run, error) {
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
 		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
-		r.launch, r.record, r.build, r.openControl, r.openNetwork, r.openGate,
+		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openGate,
 	} {
 		if err := stage(); err != nil {
 			r.cancel()
@@ -151,6 +161,7 @@ func (r *Run) wait() {
 	r.status = status
 	r.cancel()
 	r.watchers.Wait()
+	_ = r.scan(nil) // It has said so itself if it failed.
 	r.closeNetwork()
 	r.Emit(event.Event{Kind: event.KindRun, Op: "exit", Target: fmt.Sprint("status ", status), Decision: policy.Allow, Quiet: true})
 	close(r.done)

@@ -30,16 +30,18 @@ func (r *Run) signal(ctx context.Context, pid int, s gate.Signal) gate.Answer {
 		return gate.Answer{Errno: unix.ESRCH}
 	}
 	verdict := r.Decide(ctx, request)
-	if !verdict.Permits() {
+	if !verdict.Permits() || request.Reach == policy.ReachSystem || request.Reach == policy.ReachExternal {
 		return gate.Answer{Errno: unix.EPERM}
 	}
-	if verdict.Redirect == "" {
+	// With no PID namespace, -1 and a pidfd could reach beyond the run.
+	if verdict.Redirect == "" && (!r.tier.Shared || s.Target != -1 && !s.ByDescriptor) {
 		return gate.Answer{Continue: true}
 	}
+	if verdict.Redirect != "" {
+		s.Number = unix.SignalNum(verdict.Redirect)
+	}
 	for _, receiver := range receivers {
-		if receiver != 1 {
-			_ = r.box.Signal(receiver, unix.SignalNum(verdict.Redirect)) // As with kill(2), some may have gone.
-		}
+		_ = r.box.Signal(receiver, s.Number) // As with kill(2), some may have gone.
 	}
 	return gate.Answer{}
 }
@@ -56,6 +58,9 @@ func (r *Run) receivers(sender, target int) []int {
 	if target == 0 {
 		status, _ := r.box.Status(sender)
 		group = status.Group
+	}
+	if group == 1 && target != -1 {
+		return []int{1}
 	}
 	var pids []int
 	for _, status := range r.box.Processes() {
@@ -88,12 +93,12 @@ func (r *Run) farthest(sender int, receivers []int) (policy.Reach, string) {
 }
 
 // isOutside reports whether a number that means nothing inside, and never has,
-// is that of a process outside. The PID namespace keeps it out of reach whatever
-// the verdict; this is so that the attempt is seen.
+// is that of a process outside. It is out of reach whatever the verdict; this is
+// so that the attempt is seen.
 func (r *Run) isOutside(pid int) bool {
 	r.procs.mu.Lock()
 	defer r.procs.mu.Unlock()
 	// Forks that never came to belay's notice have numbers just above the highest known.
 	const unseen = 64
-	return pid > r.procs.highest+unseen && unix.Access("/proc/"+strconv.Itoa(pid), unix.F_OK) == nil
+	return (pid > r.procs.highest+unseen || r.tier.Shared) && unix.Access("/proc/"+strconv.Itoa(pid), unix.F_OK) == nil
 }

@@ -19,25 +19,28 @@ import (
 // is judged, and if it is allowed the supervisor makes the connection: the
 // socket's folder need never be opened.
 func (r *Run) connectUnix(ctx context.Context, pid, fd int, path string) gate.Answer {
+	if strings.HasPrefix(path, "@") {
+		return r.connectAbstract(ctx, pid, fd, path)
+	}
 	mount := r.box.MountOf(path)
 	host, hostPath, err := openSocket(path)
-	if err != nil {
+	if err == nil {
+		defer host.Close()
+	}
+	switch unreachable := err != nil || r.isHidden(hostPath); {
+	case unreachable && r.tier.Shared:
+		return gate.Answer{Errno: unix.ENOENT}
+	case unreachable || !r.tier.Shared && r.listensInside(path):
 		return gate.Answer{Continue: true}
 	}
-	defer host.Close()
-	if r.listensInside(path) || r.isHidden(hostPath) {
-		return gate.Answer{Continue: true}
-	}
-	if !r.Decide(ctx, policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, PID: pid, Path: hostPath}).Permits() {
-		if mount == sandbox.Served {
+	if !r.ownSockets.has(hostPath) && !r.Decide(ctx, policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, PID: pid, Path: hostPath}).Permits() {
+		if mount == sandbox.Served || sandbox.Within(path, r.info.Workspace) {
 			// It may be left over from an earlier run, and this is what makes its owner clear it away.
 			return gate.Answer{Errno: unix.ECONNREFUSED}
 		}
 		return gate.Answer{Errno: unix.EACCES}
 	}
-	var answer gate.Answer
-	errors.As(unix.Connect(fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d", host.Fd())}), &answer.Errno)
-	return answer
+	return answerOf(unix.Connect(fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d", host.Fd())}))
 }
 
 // openSocket pins the host's socket at a path, so that the one judged is the one reached.

@@ -43,7 +43,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		RunE:          pick,
 	}
-	root.AddCommand(runCommand(), logCommand())
+	root.AddCommand(runCommand(), logCommand(), doctorCommand())
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())

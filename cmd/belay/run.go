@@ -25,6 +25,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
 	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt, confirm or math; deny asks nothing")
+	flags.BoolVar(&f.Reduced, "reduced", false, "accept a weaker sandbox where the full one cannot be had")
 	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask")
 	flags.StringVar(&f.panel, "panel", "on", "the feed beside the agent: `on|off`")
 }
@@ -68,7 +69,7 @@ func (f runFlags) run(argv []string) error {
 	f.Argv, f.AskTrust = argv, askTrust
 	screen := tui.Options{Panel: f.panel == "on"}
 	if !f.headless && onTerminal() {
-		f.Terminal = tui.PaneSize(screen)
+		f.Terminal, f.AskTier = tui.PaneSize(screen), askTier
 	}
 	run, err := supervisor.Start(f.Options)
 	if err != nil {

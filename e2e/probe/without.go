@@ -4,20 +4,47 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// without runs args[1:] as on a kernel that lacks the feature args[0].
+// lack is a system call that fails when an argument has one of some bits, or always if they are 0.
+type lack struct {
+	call, arg, bits uint32
+	errno           unix.Errno
+}
+
+var lacks = map[string]lack{
+	"landlock": {call: unix.SYS_LANDLOCK_CREATE_RULESET, errno: unix.ENOSYS},
+	"seccomp":  {call: unix.SYS_SECCOMP, errno: unix.ENOSYS},
+	"ptrace":   {call: unix.SYS_PTRACE, errno: unix.EPERM},
+	// As under Docker's default profile.
+	"userns": {unix.SYS_CLONE, 0, unix.CLONE_NEWUSER, unix.EPERM},
+	// As under Ubuntu's AppArmor rule: the namespace is made, and has no capability.
+	"mounts": {call: unix.SYS_MOUNT, errno: unix.EACCES},
+	// As when an outer supervisor holds the one listener.
+	"listener": {unix.SYS_SECCOMP, 1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, unix.EBUSY},
+	// As before Linux 5.19.
+	"killable": {unix.SYS_SECCOMP, 1, unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, unix.EINVAL},
+}
+
+// without runs args[1:] as on a machine that lacks the features listed in args[0].
 func without(args []string) error {
-	number := map[string]uint32{"landlock": unix.SYS_LANDLOCK_CREATE_RULESET, "seccomp": unix.SYS_SECCOMP}[args[0]]
-	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	const load, jump, give = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_K, unix.BPF_RET | unix.BPF_K
+	var filter []unix.SockFilter
+	for name := range strings.SplitSeq(args[0], ",") {
+		l := lacks[name]
+		test := unix.SockFilter{Code: jump | unix.BPF_JSET, K: l.bits, Jf: 1}
+		if l.bits == 0 {
+			test.Jf = 0
+		}
+		filter = append(filter,
+			unix.SockFilter{Code: load}, unix.SockFilter{Code: jump | unix.BPF_JEQ, K: l.call, Jf: 3},
+			unix.SockFilter{Code: load, K: 16 + 8*l.arg}, test, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ERRNO | uint32(l.errno)})
 	}
+	filter = append(filter, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW})
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	runtime.LockOSThread()
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -25,14 +24,6 @@ type notification struct {
 	Args   [6]uint64
 }
 
-// response is struct seccomp_notif_resp.
-type response struct {
-	ID    uint64
-	_     int64
-	Error int32
-	Flags uint32
-}
-
 // call is one trapped system call, whose caller waits.
 type call struct {
 	notification
@@ -44,17 +35,7 @@ type call struct {
 // livenessPoll is how often a held call is checked for a caller that has died.
 const livenessPoll = 100 * time.Millisecond
 
-func (c *call) answer(a Answer) {
-	r := response{ID: c.ID, Error: -int32(a.Errno)}
-	if a.Continue {
-		r = response{ID: c.ID, Flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	}
-	_ = c.gate.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails if the caller has gone.
-}
-
-func (c *call) waiting() bool {
-	return c.gate.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.ID)) == 0
-}
+func (c *call) waiting() bool { return c.gate.source.waiting(c.notification) }
 
 // fail refuses a call that could not be read, with the error that reading it gave.
 func fail(err error) Answer {
@@ -98,11 +79,19 @@ func (c *call) identify() error {
 	if err != nil {
 		return err
 	}
-	c.hostPID, c.pid = sandbox.ProcNumber(status, "NStgid", 0), sandbox.ProcNumber(status, "NStgid", 1)
+	c.hostPID, c.pid = sandbox.ProcNumber(status, "NStgid", 0), sandbox.ProcNumber(status, "NStgid", c.depth())
 	if c.pid == 0 {
 		return unix.ESRCH
 	}
 	return nil
+}
+
+// depth is the column of /proc's NS lines that has the sandbox's own numbers.
+func (c *call) depth() int {
+	if c.gate.box.Tier.Shared {
+		return 0
+	}
+	return 1
 }
 
 func (c *call) intArg(i int) int { return int(int32(c.Args[i])) }

@@ -3,18 +3,15 @@
 // reads what each call asks for and hands that to a handler. Start with Serve.
 //
 // After "continue" the kernel reads the arguments again, so what is judged here
-// is a guard rail. The namespaces, the mounts and FUSE are the boundary.
+// is a guard rail. The namespaces, the mounts and FUSE are the boundary. In the
+// Shared tier there is no namespace, so no connect or listen is ever continued.
 package gate
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -40,24 +37,36 @@ type Handlers struct {
 	// Send gets a datagram, or a TCP fast open, with an address of its own.
 	Send   func(ctx context.Context, pid int, to netip.AddrPort) Answer
 	Listen func(ctx context.Context, pid, fd int) Answer
-	// ConnectUnix gets the absolute path of a unix socket, resolved as far as it exists.
+	// Bind gets a bind to an IP address, in the Shared tier alone.
+	Bind func(ctx context.Context, pid, fd int, at netip.AddrPort) Answer
+	// ConnectUnix gets the absolute path of a unix socket, resolved as far as it
+	// exists. In the Shared tier it gets abstract names too, as @name.
 	ConnectUnix func(ctx context.Context, pid, fd int, path string) Answer
 	Signal      func(ctx context.Context, pid int, s Signal) Answer
 	// Refused hears of a change that a read-only mount will refuse.
 	Refused func(ctx context.Context, r policy.Request)
 }
 
-// Gate serves one sandbox's listener.
+// Gate serves one sandbox's trapped calls.
 type Gate struct {
 	box      *sandbox.Sandbox
 	handlers Handlers
-	listener int
-	// stop is an eventfd that ends the wait for the next call.
-	stop   int
-	ctx    context.Context
-	cancel context.CancelFunc
-	busy   sync.WaitGroup
-	routes map[int32]route
+	source   source
+	ctx      context.Context
+	cancel   context.CancelFunc
+	busy     sync.WaitGroup
+	routes   map[int32]route
+}
+
+// source is where trapped calls come from: the seccomp listener, or ptrace.
+type source interface {
+	// next waits for a call. It returns false once interrupt has been called.
+	next() (notification, bool)
+	answer(notification, Answer)
+	// waiting reports whether the caller still wants its answer.
+	waiting(notification) bool
+	interrupt()
+	close() error
 }
 
 // route is a trapped call and how to read it.
@@ -69,14 +78,14 @@ type route struct {
 	handle func(*call) Answer
 }
 
-func routes() []route {
-	return slices.Concat(execRoutes(), socketRoutes(), signalRoutes(), writeRoutes())
+func routes(tier sandbox.Tier) []route {
+	return slices.Concat(execRoutes(), socketRoutes(tier), signalRoutes(tier), writeRoutes())
 }
 
 // Traps lists the calls that the sandbox's filter must send here.
-func Traps() []sandbox.Match {
+func Traps(tier sandbox.Tier) []sandbox.Match {
 	var traps []sandbox.Match
-	for _, r := range routes() {
+	for _, r := range routes(tier) {
 		traps = append(traps, r.Match)
 	}
 	return traps
@@ -84,17 +93,20 @@ func Traps() []sandbox.Match {
 
 // Serve answers the sandbox's trapped calls until Close.
 func Serve(box *sandbox.Sandbox, handlers Handlers) (*Gate, error) {
-	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("eventfd", err)
+	g := &Gate{box: box, handlers: handlers, routes: map[int32]route{}}
+	var err error
+	if box.Tier.Ptrace {
+		g.source, err = trace(box.HostPID())
+	} else {
+		g.source, err = listen(box.Listener)
 	}
-	g := &Gate{box: box, handlers: handlers, listener: int(box.Listener.Fd()), stop: stop, routes: map[int32]route{}}
+	if err != nil {
+		return nil, err
+	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
-	for _, r := range routes() {
+	for _, r := range routes(box.Tier) {
 		g.routes[int32(r.Call)] = r
 	}
-	// From Linux 6.6 the two sides can hand one CPU back and forth. Without that it is only slower.
-	_ = unix.IoctlSetInt(g.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	g.busy.Go(g.receive)
 	return g, nil
 }
@@ -102,53 +114,30 @@ func Serve(box *sandbox.Sandbox, handlers Handlers) (*Gate, error) {
 // Close withdraws the calls that are held and waits for their handlers.
 func (g *Gate) Close() error {
 	g.cancel()
-	if _, err := unix.Write(g.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}); err != nil {
-		return fmt.Errorf("stop the gate: %w", err)
-	}
+	g.source.interrupt()
 	g.busy.Wait()
-	return errors.Join(unix.Close(g.stop), g.box.Listener.Close())
+	return g.source.close()
 }
 
 // receive takes calls until one may block. It then starts its successor and
 // handles that call itself, which spares the caller a wait for another thread.
 func (g *Gate) receive() {
 	for {
-		c, ok := g.next()
+		n, ok := g.source.next()
 		if !ok {
 			return
 		}
-		r := g.routes[c.Number]
-		if r.glance != nil && !r.glance(c) {
-			c.answer(proceed)
-			continue
-		}
-		g.busy.Go(g.receive)
-		c.answer(r.handle(c))
-		return
-	}
-}
-
-func (g *Gate) next() (*call, bool) {
-	for {
-		fds := []unix.PollFd{{Fd: int32(g.listener), Events: unix.POLLIN}, {Fd: int32(g.stop), Events: unix.POLLIN}}
-		if _, err := unix.Poll(fds, -1); err != nil {
-			continue
-		}
-		if fds[1].Revents != 0 || fds[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0 {
-			return nil, false
-		}
-		c := &call{gate: g}
-		// This fails when the caller was killed or interrupted meanwhile.
-		if fds[0].Revents&unix.POLLIN != 0 && g.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notification)) == 0 {
-			return c, true
-		}
-	}
-}
-
-func (g *Gate) ioctl(request uintptr, arg unsafe.Pointer) unix.Errno {
-	for {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(g.listener), request, uintptr(arg)); errno != unix.EINTR {
-			return errno
+		c := &call{notification: n, gate: g}
+		switch r, ours := g.routes[n.Number]; {
+		case !ours:
+			// A filter of the agent's own has asked for a tracer.
+			g.source.answer(n, Answer{Errno: unix.ENOSYS})
+		case r.glance != nil && !r.glance(c):
+			g.source.answer(n, proceed)
+		default:
+			g.busy.Go(g.receive)
+			g.source.answer(n, r.handle(c))
+			return
 		}
 	}
 }

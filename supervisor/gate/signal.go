@@ -15,6 +15,8 @@ type Signal struct {
 	// Target is as kill(2) takes it: a process or thread, 0 for the caller's
 	// group, -1 for every process, or another group's number negated.
 	Target int
+	// ByDescriptor says that a pidfd names the target, and could name another by now.
+	ByDescriptor bool
 }
 
 // The two real-time signals that libc keeps for its threads.
@@ -23,11 +25,15 @@ const (
 	sigSetXID = 33
 )
 
-func signalRoutes() []route {
+func signalRoutes(tier sandbox.Tier) []route {
+	// 0 sends nothing, and Go preempts with SIGURG thousands of times a second.
+	untrapped := []uint32{0, uint32(unix.SIGURG)}
+	if !tier.Shared {
+		untrapped = append(untrapped, sigCancel, sigSetXID)
+	}
 	trap := func(number, signalArg uint32, target func(*call) (int, error)) route {
-		// 0 sends nothing, and Go preempts with SIGURG thousands of times a second.
 		var when []sandbox.Condition
-		for _, free := range []uint32{0, uint32(unix.SIGURG), sigCancel, sigSetXID} {
+		for _, free := range untrapped {
 			when = append(when, sandbox.Unequal(signalArg, free))
 		}
 		return route{Match: sandbox.Match{Call: number, When: when}, handle: func(c *call) Answer {
@@ -35,7 +41,7 @@ func signalRoutes() []route {
 			if err != nil {
 				return fail(err)
 			}
-			s := Signal{Number: unix.Signal(c.intArg(int(signalArg))), Target: to}
+			s := Signal{Number: unix.Signal(c.intArg(int(signalArg))), Target: to, ByDescriptor: number == unix.SYS_PIDFD_SEND_SIGNAL}
 			return c.decide(func(ctx context.Context) Answer { return c.gate.handlers.Signal(ctx, c.pid, s) })
 		}}
 	}
@@ -63,7 +69,7 @@ func (c *call) pidfdTarget() (int, error) {
 	if err != nil || sandbox.ProcNumber(info, "Pid", 0) == 0 {
 		return 0, unix.EBADF
 	}
-	pid := sandbox.ProcNumber(info, "NSpid", 1)
+	pid := sandbox.ProcNumber(info, "NSpid", c.depth())
 	if pid <= 0 {
 		return 0, unix.ESRCH
 	}

@@ -14,17 +14,40 @@ import (
 // maxAddress is the size of struct sockaddr_storage.
 const maxAddress = 128
 
-func socketRoutes() []route {
-	sendTo := func(c *call) (netip.AddrPort, bool) { return inetAddress(c.address(c.Args[4], c.intArg(5))) }
-	return []route{
-		{Match: sandbox.Match{Call: unix.SYS_CONNECT}, handle: (*call).connect},
+func socketRoutes(tier sandbox.Tier) []route {
+	all := []route{
+		{Match: sandbox.Match{Call: unix.SYS_CONNECT}, handle: func(c *call) Answer { return c.sealed(c.connect()) }},
 		{Match: sandbox.Match{Call: unix.SYS_LISTEN}, handle: func(c *call) Answer {
-			return c.withSocket(func(ctx context.Context, fd int) Answer { return c.gate.handlers.Listen(ctx, c.pid, fd) })
+			return c.sealed(c.withSocket(func(ctx context.Context, fd int) Answer { return c.gate.handlers.Listen(ctx, c.pid, fd) }))
 		}},
+	}
+	if tier.Shared {
+		// The filter leaves no socket there that can send without connecting.
+		return append(all, route{Match: sandbox.Match{Call: unix.SYS_BIND}, handle: (*call).bind})
+	}
+	sendTo := func(c *call) (netip.AddrPort, bool) { return inetAddress(c.address(c.Args[4], c.intArg(5))) }
+	return append(all,
 		sendRoute(sandbox.Match{Call: unix.SYS_SENDTO, When: []sandbox.Condition{sandbox.Unequal(5, 0)}}, sendTo),
 		sendRoute(sandbox.Match{Call: unix.SYS_SENDMSG}, (*call).messageAddress),
 		sendRoute(sandbox.Match{Call: unix.SYS_SENDMMSG}, (*call).messageAddress),
+	)
+}
+
+// sealed refuses to continue in the host's own network, where another thread
+// could swap the address or the socket before the kernel reads them.
+func (c *call) sealed(a Answer) Answer {
+	if a.Continue && c.gate.box.Tier.Shared {
+		return Answer{Errno: unix.EACCES}
 	}
+	return a
+}
+
+func (c *call) bind() Answer {
+	at, ok := inetAddress(c.address(c.Args[1], c.intArg(2)))
+	if !ok {
+		return proceed
+	}
+	return c.withSocket(func(ctx context.Context, fd int) Answer { return c.gate.handlers.Bind(ctx, c.pid, fd, at) })
 }
 
 func sendRoute(match sandbox.Match, address func(*call) (netip.AddrPort, bool)) route {
@@ -91,11 +114,13 @@ func (c *call) connect() Answer {
 		return c.withSocket(func(ctx context.Context, fd int) Answer { return c.gate.handlers.Connect(ctx, c.pid, fd, to) })
 	}
 	path := unixPath(raw)
-	if path == "" {
-		return proceed
+	if path != "" {
+		// A host's socket is mostly in a folder that does not exist inside.
+		path, _ = c.resolve(unix.AT_FDCWD, path)
+	} else if c.gate.box.Tier.Shared && len(raw) > 3 && binary.NativeEndian.Uint16(raw) == unix.AF_UNIX {
+		path = "@" + string(raw[3:])
 	}
-	// A host's socket is mostly in a folder that does not exist inside.
-	if path, _ = c.resolve(unix.AT_FDCWD, path); path == "" {
+	if path == "" {
 		return proceed
 	}
 	return c.withSocket(func(ctx context.Context, fd int) Answer { return c.gate.handlers.ConnectUnix(ctx, c.pid, fd, path) })

@@ -25,6 +25,10 @@ const (
 // stays the caller's to close. It holds a blocking socket until the connection
 // stands or fails, and never holds any other for a person or a remote host.
 func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) Answer {
+	return g.settled(fd, g.connect(ctx, pid, fd, to))
+}
+
+func (g *Gateway) connect(ctx context.Context, pid, fd int, to netip.AddrPort) Answer {
 	s, err := inspect(fd)
 	if err != nil {
 		return failure(err)
@@ -46,7 +50,7 @@ func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 	if !known {
 		return Answer{Errno: unix.EHOSTUNREACH}
 	}
-	if name == host.Local {
+	if name == host.Local && (!g.Shared || g.ownsPort(to.Port())) {
 		if answer := g.connectInside(s, to); answer.Errno != unix.ECONNREFUSED {
 			return answer
 		}
@@ -54,6 +58,9 @@ func (g *Gateway) Connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 	serve := g.Service(name, to.Port())
 	if serve == nil && g.upstream.isAt(name, to.Port()) {
 		serve = g.serveAsProxy
+	}
+	if serve == nil {
+		serve = g.ownService(to)
 	}
 	if serve != nil {
 		conn, err := g.join(s, to.Addr())
@@ -99,6 +106,9 @@ func (g *Gateway) connectInside(s socket, to netip.AddrPort) Answer {
 
 // hostAloneListens is false too when a server inside has the port in the other address family.
 func (g *Gateway) hostAloneListens(port uint16) bool {
+	if g.Shared {
+		return listensOn(hostProcNet, port) && !g.ownsPort(port)
+	}
 	return !g.servers.publishes(port) && listensOn(hostProcNet, port) && !listensOn(g.ProcNet, port)
 }
 

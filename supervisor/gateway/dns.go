@@ -68,6 +68,9 @@ func (s *standIns) name(addr netip.Addr) (string, bool) {
 
 // ServeDNS starts the resolver on the sandbox's 127.0.0.1. It sends no query on.
 func (g *Gateway) ServeDNS() error {
+	if g.Shared {
+		return nil
+	}
 	conn, err := g.listenDatagram(netip.AddrPortFrom(loopback4(), 53))
 	if err != nil {
 		return fmt.Errorf("start the sandbox's resolver: %w", err)

@@ -27,6 +27,8 @@ type Config struct {
 	Socket func(domain, typ int) (*os.File, error)
 	// ProcNet is /proc/PID/net of a process inside.
 	ProcNet string
+	// Shared says that the run has no network namespace, so that inside is the host.
+	Shared bool
 
 	// Judge is the policy's verdict alone. Decide also asks and records.
 	Judge  func(policy.Request) policy.Verdict
@@ -71,6 +73,8 @@ type Gateway struct {
 	repeats  repeats
 	upstream upstream
 	open     atomic.Int32
+	// ownListeners holds the inodes of the sockets on which a shared run listens.
+	ownListeners sync.Map
 	// namespace is the kernel's cookie for the sandbox's network namespace.
 	namespace func() (uint64, error)
 

@@ -19,7 +19,8 @@ type tableRow struct {
 	local     netip.AddrPort
 	listening bool
 	// held is false once no process has the socket open.
-	held bool
+	held  bool
+	inode uint64
 }
 
 // table reads a namespace's TCP sockets. The kernel lists the listeners first.
@@ -59,6 +60,7 @@ func parseRow(line string) (tableRow, bool) {
 	}
 	addr, ok := netip.AddrFromSlice(raw)
 	row := tableRow{local: netip.AddrPortFrom(addr.Unmap(), uint16(port)), listening: fields[state] == "0A", held: fields[inode] != "0"}
+	row.inode, _ = strconv.ParseUint(fields[inode], 10, 64)
 	return row, ok && errAddr == nil && errPort == nil
 }
 

@@ -80,8 +80,12 @@ func (g *Gateway) Listen(pid, fd int) Answer {
 		return Answer{Errno: unix.EPERM}
 	}
 	at := s.local()
-	if at.Port() == 0 || !s.idle() {
-		return Answer{Continue: true}
+	fresh, answer := at.Port() != 0 && s.idle(), Answer{Continue: true}
+	if g.Shared {
+		answer = failure(g.listenShared(s))
+	}
+	if !fresh || answer.Errno != 0 {
+		return answer
 	}
 	g.servers.mu.Lock()
 	known := g.servers.at(at.Port())
@@ -91,7 +95,7 @@ func (g *Gateway) Listen(pid, fd int) Answer {
 	if !repeat {
 		g.announce(policy.Request{Kind: policy.KindNetwork, Op: policy.OpListen, PID: pid, Host: host.Local, Port: at.Port()})
 	}
-	return Answer{Continue: true}
+	return answer
 }
 
 func (g *Gateway) announce(r policy.Request) {
@@ -108,6 +112,10 @@ func (g *Gateway) announce(r policy.Request) {
 		publish()
 	case v.Decision == policy.Ask:
 		go publish()
+	case g.Shared:
+		g.report(r.PID, r.Op, r.Target(), policy.Verdict{
+			Decision: policy.Audit, Rule: "shared-loopback", Detail: "a server, which the host reaches too", Quiet: r.Port >= firstEphemeral,
+		})
 	default:
 		g.report(r.PID, r.Op, r.Target(), policy.Verdict{
 			Decision: policy.Audit, Rule: "inside-only", Detail: "a server inside, not published on the host",
@@ -121,6 +129,9 @@ func (g *Gateway) announce(r policy.Request) {
 func (g *Gateway) Publish(port uint16) (uint16, error) {
 	if port == 0 {
 		return 0, errors.New("port 0 cannot be published")
+	}
+	if g.Shared {
+		return port, nil
 	}
 	g.servers.mu.Lock()
 	defer g.servers.mu.Unlock()

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +32,11 @@ func Unequal(arg, value uint32) Condition {
 // AnyOf holds when the argument has any of the bits.
 func AnyOf(arg, bits uint32) Condition { return Condition{Arg: arg, Test: unix.BPF_JSET, Value: bits} }
 
+// NoneOf holds when the argument has none of the bits.
+func NoneOf(arg, bits uint32) Condition {
+	return Condition{Arg: arg, Test: unix.BPF_JSET, Value: bits, Not: true}
+}
+
 // Offsets in struct seccomp_data, on a little-endian machine.
 const (
 	offsetCall = 0
@@ -52,27 +56,20 @@ func result(action uint32) unix.SockFilter {
 	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
 }
 
-func nativeArch() uint32 {
-	if runtime.GOARCH == "arm64" {
-		return unix.AUDIT_ARCH_AARCH64
-	}
-	return unix.AUDIT_ARCH_X86_64
-}
-
 // compile makes the filter. Its length costs little: the kernel notes which
 // calls are always allowed and does not run it for them.
-func compile(refused []refusal, traps []Match) []unix.SockFilter {
+func compile(refused []refusal, traps []Match, trap uint32) []unix.SockFilter {
 	const unknown = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	program := []unix.SockFilter{
 		// Other ABIs number their calls differently. x32 shares the arch, and sets a high bit.
-		load(offsetArch), jump(unix.BPF_JEQ, nativeArch(), 1, 0), result(unix.SECCOMP_RET_KILL_PROCESS),
+		load(offsetArch), jump(unix.BPF_JEQ, nativeArch, 1, 0), result(unix.SECCOMP_RET_KILL_PROCESS),
 		load(offsetCall), jump(unix.BPF_JGT, lastKnownCall, 0, 1), result(unknown),
 	}
 	for _, r := range refused {
 		program = append(program, r.compile(unix.SECCOMP_RET_ERRNO|uint32(r.errno))...)
 	}
 	for _, m := range traps {
-		program = append(program, m.compile(unix.SECCOMP_RET_USER_NOTIF)...)
+		program = append(program, m.compile(trap)...)
 	}
 	return append(program, result(unix.SECCOMP_RET_ALLOW))
 }
@@ -93,11 +90,9 @@ func (m Match) compile(action uint32) []unix.SockFilter {
 	return append(block, result(action), load(offsetCall))
 }
 
-// installFilter puts the calling thread under the filter and returns its listener.
-func installFilter(filter []unix.SockFilter) (int, error) {
+// installFilter puts the calling thread under the filter and returns its listener if the flags ask for one.
+func installFilter(filter []unix.SockFilter, flags uintptr) (int, error) {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	// Without WAIT_KILLABLE_RECV, any signal would restart a held call and ask again.
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return 0, errno

@@ -41,9 +41,9 @@ func (m Match) holds(call uint32, args [6]uint32) bool {
 }
 
 func TestTheFilterMeansWhatItsTableSays(t *testing.T) {
-	table := refusals(false)
+	table := refusals(Tier{Shared: true, Ptrace: true}, false)
 	trap := Match{Call: unix.SYS_KILL, When: []Condition{Unequal(1, 0), Unequal(1, 2)}}
-	filter := compile(table, []Match{trap})
+	filter := compile(table, []Match{trap}, unix.SECCOMP_RET_USER_NOTIF)
 	values := rapid.SampledFrom([]uint32{0, 1, 2, 4, 10, 15, 16, unix.AF_VSOCK, unix.TIOCSTI, unix.CLONE_NEWUSER | 17})
 	rapid.Check(t, func(t *rapid.T) {
 		args := [6]uint32(rapid.SliceOfN(values, 6, 6).Draw(t, "args"))
@@ -54,7 +54,7 @@ func TestTheFilterMeansWhatItsTableSays(t *testing.T) {
 			} else if trap.holds(call, args) {
 				want = unix.SECCOMP_RET_USER_NOTIF
 			}
-			if got := evaluate(t, filter, nativeArch(), call, args); got != want {
+			if got := evaluate(t, filter, nativeArch, call, args); got != want {
 				t.Fatalf("call %d: got %#x, want %#x", call, got, want)
 			}
 		}
@@ -63,12 +63,12 @@ func TestTheFilterMeansWhatItsTableSays(t *testing.T) {
 
 func TestOtherABIsAndVsockAreClosed(t *testing.T) {
 	const x32 = 0x40000000
-	filter := compile(refusals(true), nil)
+	filter := compile(refusals(Tier{}, true), nil, 0)
 	for name, c := range map[string]struct{ arch, call, arg, want uint32 }{
 		"i386":  {unix.AUDIT_ARCH_I386, 11, 0, unix.SECCOMP_RET_KILL_PROCESS},
-		"x32":   {nativeArch(), x32 | 520, 0, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
-		"vsock": {nativeArch(), unix.SYS_SOCKET, unix.AF_VSOCK, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
-		"inet":  {nativeArch(), unix.SYS_SOCKET, unix.AF_INET, unix.SECCOMP_RET_ALLOW},
+		"x32":   {nativeArch, x32 | 520, 0, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+		"vsock": {nativeArch, unix.SYS_SOCKET, unix.AF_VSOCK, unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
+		"inet":  {nativeArch, unix.SYS_SOCKET, unix.AF_INET, unix.SECCOMP_RET_ALLOW},
 	} {
 		if got := evaluate(t, filter, c.arch, c.call, [6]uint32{c.arg}); got != c.want {
 			t.Errorf("%s: got %#x, want %#x", name, got, c.want)

@@ -53,14 +53,18 @@ type mountEntry struct {
 	kind Mount
 }
 
-func newMountTable(layout policy.Layout) mountTable {
+func newMountTable(layout policy.Layout, tier Tier) mountTable {
+	scratch := Private(layout)
+	if tier.Shared {
+		scratch = nil
+	}
 	var table mountTable
 	// Of two on one path, the one mounted last comes first.
 	for _, group := range []struct {
 		kind  Mount
 		paths []string
 	}{
-		{Served, layout.Served}, {Scratch, Private(layout)}, {Direct, layout.Direct},
+		{Served, layout.Served}, {Scratch, scratch}, {Direct, layout.Direct},
 		{System, layout.System}, {Kernel, []string{"/dev", "/proc"}},
 	} {
 		for _, path := range group.paths {

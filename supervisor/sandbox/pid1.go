@@ -25,7 +25,7 @@ const grace = time.Second
 // PID 1 takes over during package initialisation, which runs on the main
 // thread. That thread is the one confined, and the command inherits from it.
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == pid1Name && os.Getpid() == 1 {
+	if len(os.Args) == 1 && os.Args[0] == pid1Name {
 		runtime.LockOSThread()
 		os.Exit(runPID1())
 	}
@@ -34,6 +34,7 @@ func init() {
 type pid1 struct {
 	wire *wire
 	spec Spec
+	tier Tier
 	// streams are the command's standard input, output and error.
 	streams [3]int
 	// command is its pid, once it runs.
@@ -52,9 +53,11 @@ func runPID1() int {
 	if err != nil {
 		return 1
 	}
-	p := &pid1{wire: w, spec: *first.Spec, streams: [3]int{0, 1, 2}}
+	p := &pid1{wire: w, spec: *first.Spec, tier: first.Tier, streams: [3]int{0, 1, 2}}
 	if err := p.setUp(); err != nil {
-		_ = p.say(message{Verb: verbFailed, Text: err.Error()})
+		failed, _ := errors.AsType[layerError](err)
+		errno, _ := errors.AsType[unix.Errno](err)
+		_ = p.say(message{Verb: verbFailed, Text: err.Error(), Layer: failed.layer, Number: int(errno)})
 		return 1
 	}
 	start := make(chan struct{})
@@ -79,11 +82,8 @@ func (p *pid1) setUp() error {
 	if err := unix.CloseRange(wireFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close inherited descriptors: %w", err)
 	}
-	if err := p.buildRoot(); err != nil {
+	if err := p.isolate(); err != nil {
 		return err
-	}
-	if err := raiseLoopback(); err != nil {
-		return fmt.Errorf("bring up the loopback interface: %w", err)
 	}
 	var fds []int
 	for _, dir := range []string{"/", "/proc"} {
@@ -109,10 +109,23 @@ func (p *pid1) setUp() error {
 	if err != nil {
 		return err
 	}
-	fds = append([]int{listener}, fds...)
+	fds = append(fds, listener...)
 	err = p.say(message{Verb: verbReady, Number: abi, fds: fds})
 	closeAll(fds)
 	return err
+}
+
+func (p *pid1) isolate() error {
+	if p.tier.Shared {
+		return adoptOrphans()
+	}
+	if err := p.buildRoot(); err != nil {
+		return err
+	}
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("bring up the loopback interface: %w", err)
+	}
+	return nil
 }
 
 func closeAll(fds []int) {
@@ -138,15 +151,16 @@ func raiseLoopback() error {
 // openTerminal makes a PTY on the sandbox's own devpts, as PID 1's controlling
 // terminal. The command is then a job in that session, as it is under a shell.
 func openTerminal(size Size) (master, slave int, err error) {
-	master, err = unix.Open("/dev/pts/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	master, err = unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return 0, 0, err
 	}
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return 0, 0, err
 	}
-	if slave, err = unix.Open("/dev/pts/0", unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
-		return 0, 0, err
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
+	if slave = int(peer); errno != 0 {
+		return 0, 0, errno
 	}
 	modes, err := unix.IoctlGetTermios(slave, unix.TCGETS)
 	if err != nil {
@@ -162,11 +176,7 @@ func openTerminal(size Size) (master, slave int, err error) {
 
 // run starts the command and reaps until it ends.
 func (p *pid1) run() int {
-	pid, err := p.spawn(p.spec.Program, p.spec.Argv)
-	if errors.Is(err, unix.ENOEXEC) {
-		// As execvp does with a script that has no #! line.
-		pid, err = p.spawn("/bin/sh", append([]string{"sh", p.spec.Program}, p.spec.Argv[1:]...))
-	}
+	pid, err := p.spawn()
 	if err != nil {
 		// On EPERM the supervisor has already named the rule.
 		if !errors.Is(err, unix.EPERM) {
@@ -201,7 +211,7 @@ func (p *pid1) run() int {
 	}
 }
 
-func (p *pid1) spawn(program string, argv []string) (int, error) {
+func (p *pid1) spawn() (int, error) {
 	attr := &syscall.ProcAttr{
 		Dir:   p.spec.Dir,
 		Env:   p.spec.Env,
@@ -211,7 +221,7 @@ func (p *pid1) spawn(program string, argv []string) (int, error) {
 	if p.spec.Terminal != nil {
 		attr.Sys.Foreground, attr.Sys.Ctty = true, p.streams[0]
 	}
-	return syscall.ForkExec(program, argv, attr)
+	return syscall.ForkExec(p.spec.Program, p.spec.Argv, attr)
 }
 
 // endTheRest ends what outlived the command, gently first so that locks and
@@ -219,14 +229,22 @@ func (p *pid1) spawn(program string, argv []string) (int, error) {
 func endTheRest() {
 	go func() {
 		for _, sig := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGCONT} {
-			_ = unix.Kill(-1, sig)
+			signalAll(sig)
 		}
 		time.Sleep(grace)
-		for {
-			_ = unix.Kill(-1, unix.SIGKILL)
-			time.Sleep(grace / 10)
-		}
+		killUntilExit()
 	}()
+	reapAll()
+}
+
+func killUntilExit() {
+	for {
+		signalAll(unix.SIGKILL)
+		time.Sleep(grace / 100)
+	}
+}
+
+func reapAll() {
 	for {
 		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); errors.Is(err, unix.ECHILD) {
 			return

@@ -11,6 +11,10 @@ func (p *pid1) serve(start chan<- struct{}) {
 	for {
 		m, err := p.wire.receive()
 		if err != nil {
+			if p.tier.Shared {
+				go killUntilExit()
+				reapAll()
+			}
 			os.Exit(1)
 		}
 		if m.Verb == verbExec {
@@ -37,6 +41,8 @@ func (p *pid1) errand(m message) ([]int, error) {
 			return nil, err
 		}
 		return []int{fd}, nil
+	case verbSeal:
+		return nil, closeMemory()
 	case verbTouch:
 		return nil, touch(m.Text)
 	case verbTell:

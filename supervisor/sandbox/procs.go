@@ -22,23 +22,56 @@ type Status struct {
 	Memory int64
 }
 
+// Stopped reports whether it is stopped, by a signal or under ptrace.
+func (s Status) Stopped() bool { return s.State == 'T' || s.State == 't' }
+
 // clockTick is the unit of times in /proc, on every Linux.
 const clockTick = 10 * time.Millisecond
 
-func (s *Sandbox) procFile(pid int, name string) string {
-	return s.procPath + "/" + strconv.Itoa(pid) + name
+// processTree is a run's processes as some /proc shows them. In a PID namespace
+// they are all there is. Without one they are the descendants of the first,
+// which goes by the number 1 here too.
+type processTree struct {
+	path  string
+	first int
 }
 
-// Status reads a thread's status file. Unlike stat and cmdline, that takes no
+func (s processTree) procFile(pid int, name string) string {
+	if pid == 1 {
+		pid = s.first
+	}
+	return s.path + "/" + strconv.Itoa(pid) + name
+}
+
+// Status describes a thread of the run.
+func (s processTree) Status(tid int) (Status, error) {
+	status, err := s.read(tid)
+	for above := status; err == nil && s.first != 1 && above.PID != 1 && above.Parent != 1; {
+		above, err = s.read(above.Parent)
+	}
+	return status, err
+}
+
+// read reads a thread's status file. Unlike stat and cmdline, that takes no
 // lock which a process can hold while it waits on FUSE.
-func (s *Sandbox) Status(tid int) (Status, error) {
+func (s processTree) read(tid int) (Status, error) {
 	var buffer [4096]byte
 	text, err := ReadProc(s.procFile(tid, "/status"), buffer[:])
 	if err != nil {
 		return Status{}, err
 	}
+	number := func(key string) int {
+		switch n := ProcNumber(text, key, 0); n {
+		case s.first:
+			return 1
+		case 1:
+			return 0
+		default:
+			return n
+		}
+	}
 	status := Status{
-		PID: ProcNumber(text, "Tgid", 0), Parent: ProcNumber(text, "PPid", 0), Group: ProcNumber(text, "NSpgid", 0),
+		PID: number("Tgid"), Parent: number("PPid"), Group: number("NSpgid"),
 		Threads: ProcNumber(text, "Threads", 0),
 		Memory:  int64(ProcNumber(text, "RssAnon", 0)+ProcNumber(text, "RssShmem", 0)+ProcNumber(text, "VmSwap", 0)) << 10,
 	}
@@ -81,8 +114,8 @@ func ProcNumber(text []byte, key string, column int) int {
 }
 
 // Processes lists the run's processes but for PID 1, in the order of their numbers.
-func (s *Sandbox) Processes() []Status {
-	dir, err := os.Open(s.procPath)
+func (s processTree) Processes() []Status {
+	dir, err := os.Open(s.path)
 	if err != nil {
 		return nil
 	}
@@ -90,7 +123,7 @@ func (s *Sandbox) Processes() []Status {
 	names, _ := dir.Readdirnames(0)
 	var all []Status
 	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
+		if pid, err := strconv.Atoi(name); err == nil && pid != 1 && pid != s.first {
 			if status, err := s.Status(pid); err == nil {
 				all = append(all, status)
 			}
@@ -100,7 +133,7 @@ func (s *Sandbox) Processes() []Status {
 }
 
 // CPU is the processor time that a process has used, and that of the children it has reaped.
-func (s *Sandbox) CPU(pid int) (own, reaped time.Duration) {
+func (s processTree) CPU(pid int) (own, reaped time.Duration) {
 	var buffer [1024]byte
 	text, err := ReadProc(s.procFile(pid, "/stat"), buffer[:])
 	if err != nil {
@@ -120,7 +153,7 @@ func (s *Sandbox) CPU(pid int) (own, reaped time.Duration) {
 }
 
 // Cwd is a process's working directory.
-func (s *Sandbox) Cwd(pid int) (string, error) { return os.Readlink(s.procFile(pid, "/cwd")) }
+func (s processTree) Cwd(pid int) (string, error) { return os.Readlink(s.procFile(pid, "/cwd")) }
 
 // CommandLine is a process's argv, each word ended by a zero byte, or "" if it cannot be read.
 func (s *Sandbox) CommandLine(pid int) string {
@@ -129,7 +162,7 @@ func (s *Sandbox) CommandLine(pid int) string {
 }
 
 // Signal sends a signal to one process of the run.
-func (s *Sandbox) Signal(pid int, sig unix.Signal) error {
+func (s processTree) Signal(pid int, sig unix.Signal) error {
 	fd, err := unix.Open(s.procFile(pid, ""), unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("process %d: %w", pid, unix.ESRCH)
@@ -139,4 +172,4 @@ func (s *Sandbox) Signal(pid int, sig unix.Signal) error {
 }
 
 // Alive reports whether a process or thread has that number.
-func (s *Sandbox) Alive(tid int) bool { return unix.Access(s.procFile(tid, ""), unix.F_OK) == nil }
+func (s processTree) Alive(tid int) bool { return unix.Access(s.procFile(tid, ""), unix.F_OK) == nil }

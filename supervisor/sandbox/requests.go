@@ -42,6 +42,16 @@ func (s *Sandbox) call(m message, patience <-chan time.Time) (message, error) {
 // Exec starts the command. A failure to start it shows in its status.
 func (s *Sandbox) Exec() error { return s.wire.send(message{Verb: verbExec}) }
 
+// Seal shuts the first process to the command, once its first exec has been
+// read. Until that exec the two share their memory. With namespaces the
+// supervisor can read it all the same, so there it is shut from the start.
+func (s *Sandbox) Seal() (err error) {
+	if s.Tier.Shared {
+		_, err = s.call(message{Verb: verbSeal}, nil)
+	}
+	return err
+}
+
 // Socket makes a non-blocking socket inside the network namespace.
 func (s *Sandbox) Socket(domain, typ int) (*os.File, error) {
 	m, err := s.call(message{Verb: verbSocket, Number: domain, Type: typ}, nil)

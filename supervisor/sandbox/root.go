@@ -30,6 +30,9 @@ const (
 	device = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_RDONLY
 )
 
+// devices are all that a run has of the host's /dev.
+var devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
+
 // graft is a detached mount, and where in the new root it goes.
 type graft struct {
 	path string
@@ -101,7 +104,7 @@ func newMount(kind string, attr int, options []string) (int, error) {
 // buildRoot replaces this namespace's root with the one that the spec lays out.
 func (p *pid1) buildRoot() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return namespaceError(fmt.Errorf("mounting in it: %w", err))
+		return layerError{Namespaces, fmt.Errorf("mounting in it: %w", err)}
 	}
 	// The command's own umask is put back for it.
 	defer unix.Umask(unix.Umask(0))
@@ -145,10 +148,10 @@ func (p *pid1) planHost() *plan {
 	}
 	mounts.fresh("/proc", "proc", writable|unix.MOUNT_ATTR_NOEXEC)
 	if errors.Is(mounts.err, unix.EPERM) {
-		mounts.err = fmt.Errorf("%w\nhint: a container that masks parts of /proc forbids a new one; start it with --security-opt systempaths=unconfined", mounts.err)
+		mounts.err = layerError{Namespaces, fmt.Errorf("parts of /proc are masked: %w", mounts.err)}
 	}
 	mounts.fresh("/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666", "mode=620")
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range devices {
 		mounts.bindHost("/dev/"+name, device)
 	}
 	for _, path := range p.spec.Layout.System {
@@ -171,19 +174,22 @@ func (p *pid1) planHost() *plan {
 }
 
 func (p *pid1) mountFUSE() error {
+	if p.tier.NoFUSE {
+		return nil
+	}
 	fd, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return fuseError(err)
+		return layerError{FUSE, err}
 	}
 	err = unix.Dup3(fd, FUSEDevice, unix.O_CLOEXEC)
 	unix.Close(fd)
 	if err != nil {
-		return fuseError(err)
+		return layerError{FUSE, err}
 	}
 	// Closed at once: the mount must fail as soon as its server dies.
 	defer unix.Close(FUSEDevice)
 	if err := unix.Mount("belay", stageFUSE, "fuse.belay", unix.MS_NOSUID|unix.MS_NODEV, p.spec.FUSEOptions); err != nil {
-		return fuseError(err)
+		return layerError{FUSE, err}
 	}
 	return p.wire.send(message{Verb: verbMounted, fds: []int{FUSEDevice}})
 }

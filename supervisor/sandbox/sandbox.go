@@ -57,18 +57,21 @@ type Sandbox struct {
 	Terminal *os.File
 	// LandlockABI is the version that is in force.
 	LandlockABI int
+	Tier        Tier
 
 	cmd    *exec.Cmd
 	wire   *wire
 	mounts mountTable
-	// root and proc are the sandbox's / and /proc, and the paths name them outside.
-	root, proc         *os.File
-	rootPath, procPath string
+	// root and proc are the sandbox's / and /proc, and rootPath names the first outside.
+	root, proc *os.File
+	rootPath   string
+	processTree
 
 	mu      sync.Mutex
 	lastID  uint64
 	replies map[uint64]chan message
 
+	closing sync.Once
 	stopped chan int
 	exited  chan struct{}
 	status  int
@@ -77,7 +80,7 @@ type Sandbox struct {
 
 // Launch starts PID 1 in new namespaces, where it waits for Build. With
 // streams, the command will inherit belay's standard streams.
-func Launch(streams bool) (*Sandbox, error) {
+func Launch(tier Tier, streams bool) (*Sandbox, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make a socket pair: %w", err)
@@ -107,13 +110,20 @@ func Launch(streams bool) (*Sandbox, error) {
 			Setsid: true,
 		},
 	}
+	if tier.Shared {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	}
 	if streams {
 		cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(namespaceError(err), w.close())
+		if !tier.Shared {
+			err = missing(Namespaces, layerError{Namespaces, err}.Error(), err)
+		}
+		return nil, errors.Join(err, w.close())
 	}
 	return &Sandbox{
+		Tier:    tier,
 		cmd:     cmd,
 		wire:    w,
 		replies: map[uint64]chan message{},
@@ -128,28 +138,38 @@ func (s *Sandbox) HostPID() int { return s.cmd.Process.Pid }
 // Build has PID 1 make the root and confine itself. It calls serve with the
 // mounted FUSE device, which serve owns and must begin to answer.
 func (s *Sandbox) Build(spec Spec, serve func(fd int) error) error {
-	s.mounts = newMountTable(spec.Layout)
-	if err := s.wire.send(message{Verb: verbBuild, Spec: &spec}); err != nil {
+	s.mounts = newMountTable(spec.Layout, s.Tier)
+	if err := s.wire.send(message{Verb: verbBuild, Spec: &spec, Tier: s.Tier}); err != nil {
 		return err
 	}
-	mounted, err := s.expect(verbMounted)
-	if err != nil {
-		return err
-	}
-	if err := serve(mounted.fds[0]); err != nil {
-		return err
+	if !s.Tier.NoFUSE {
+		mounted, err := s.expect(verbMounted)
+		if err != nil {
+			return err
+		}
+		if err := serve(mounted.fds[0]); err != nil {
+			return err
+		}
 	}
 	ready, err := s.expect(verbReady)
 	if err != nil {
 		return err
 	}
-	s.LandlockABI = ready.Number
-	s.Listener = os.NewFile(uintptr(ready.fds[0]), "seccomp")
-	s.root = os.NewFile(uintptr(ready.fds[1]), "root")
-	s.proc = os.NewFile(uintptr(ready.fds[2]), "proc")
-	s.rootPath, s.procPath = fdPath(s.root), fdPath(s.proc)
+	next := func(name string) *os.File {
+		fd := ready.fds[0]
+		ready.fds = ready.fds[1:]
+		return os.NewFile(uintptr(fd), name)
+	}
+	s.LandlockABI, s.root, s.proc = ready.Number, next("root"), next("proc")
+	s.rootPath, s.processTree = fdPath(s.root), processTree{path: fdPath(s.proc), first: 1}
+	if s.Tier.Shared {
+		s.first = s.HostPID()
+	}
 	if spec.Terminal != nil {
-		s.Terminal = os.NewFile(uintptr(ready.fds[3]), "ptmx")
+		s.Terminal = next("ptmx")
+	}
+	if !s.Tier.Ptrace {
+		s.Listener = next("seccomp")
 	}
 	go s.listen()
 	return nil
@@ -157,13 +177,16 @@ func (s *Sandbox) Build(spec Spec, serve func(fd int) error) error {
 
 func (s *Sandbox) expect(want verb) (message, error) {
 	m, err := s.wire.receive()
-	if err != nil {
+	switch {
+	case err != nil:
 		return m, fmt.Errorf("the sandbox's first process ended during set-up: %w", err)
-	}
-	if m.Verb != want {
+	case m.Layer != "":
+		return m, missing(m.Layer, m.Text, unix.Errno(m.Number))
+	case m.Verb != want:
 		return m, errors.New(m.Text)
+	default:
+		return m, nil
 	}
-	return m, nil
 }
 
 // listen takes PID 1's messages until the run is over.
@@ -206,16 +229,26 @@ func (s *Sandbox) Wait() (int, error) {
 	return s.status, s.failure
 }
 
-// Kill ends PID 1, and the kernel then ends all the others.
-func (s *Sandbox) Kill() { _ = s.cmd.Process.Kill() }
+// Kill ends every process of the run.
+func (s *Sandbox) Kill() {
+	if s.Tier.Shared {
+		// With no namespace to go down with it, the first process must do the killing.
+		_ = s.wire.conn.CloseWrite()
+		return
+	}
+	_ = s.cmd.Process.Kill()
+}
 
 // Close kills what still runs and waits until it has gone.
 func (s *Sandbox) Close() error {
-	s.Kill()
-	_ = s.cmd.Wait() // Its status only says that it was killed.
-	if s.root != nil {
-		s.root.Close()
-		s.proc.Close()
-	}
-	return s.wire.close()
+	var err error
+	s.closing.Do(func() {
+		s.Kill()
+		_ = s.cmd.Wait() // Its status only says that it was killed.
+		if s.root != nil {
+			err = errors.Join(s.root.Close(), s.proc.Close())
+		}
+		err = errors.Join(err, s.wire.close())
+	})
+	return err
 }

@@ -29,6 +29,7 @@ const (
 	verbTouch
 	verbTell
 	verbSignal
+	verbSeal
 	verbReply
 )
 
@@ -36,9 +37,12 @@ type message struct {
 	Verb         verb
 	ID           uint64
 	Spec         *Spec
+	Tier         Tier
 	Number, Type int
 	Text         string
-	fds          []int
+	// Layer is the one that a failure is about, if any, and Number then its errno.
+	Layer Layer
+	fds   []int
 }
 
 // maxFDs is the most descriptors that one message carries.

@@ -169,3 +169,11 @@ func keyringPresent() error {
 	}
 	return nil
 }
+
+// ReachKeyring says why the OS keyring cannot be used, if it cannot. It stores nothing.
+func ReachKeyring() error {
+	if _, err := keyring.Get(service, "no such key"); !errors.Is(err, keyring.ErrNotFound) {
+		return err
+	}
+	return nil
+}

@@ -1,5 +1,3 @@
-//go:build !amd64
-
 package gate
 
 // olderChanges is empty where the kernel has only the *at family.
