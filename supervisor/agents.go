@@ -18,18 +18,27 @@ import (
 
 // fitAgent changes how an agent starts, where it would not work in the sandbox
 // otherwise. Their own sandboxes need mounts or a container engine, which a
-// process has no way to here, so those are turned off. No file of the user's
-// is changed, and nothing that decides when an agent asks.
+// process has no way to here, and an update would have to write outside: both
+// are turned off. No file of the user's is changed, and no approval setting.
 func (r *Run) fitAgent(spec *sandbox.Spec) {
 	launch := agentLaunch{args: slices.Clone(spec.Argv[1:]), env: spec.Env, home: r.place.Home, dir: spec.Dir}
 	var notice string
 	switch r.info.Agent {
 	case "claude":
 		notice = launch.fitClaude()
+		launch.env = setEnv(launch.env, "DISABLE_AUTOUPDATER", "1")
 	case "codex":
 		notice = launch.fitCodex()
 	case "gemini":
 		notice = launch.fitGemini()
+		// It has no variable for updates, but takes defaults from a file, which an administrator may have.
+		const variable, defaults = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "/run/belay/gemini-defaults.json"
+		if launch.readSettings(getEnv(launch.env, variable, "/etc/gemini-cli/system-defaults.json")) == nil {
+			spec.Files[defaults] = sandbox.File{Mode: 0o644, Content: `{"general": {"enableAutoUpdate": false}}`}
+			launch.env = setEnv(launch.env, variable, defaults)
+		}
+	case "opencode":
+		launch.env = setEnv(launch.env, "OPENCODE_DISABLE_AUTOUPDATE", "true")
 	}
 	spec.Argv, spec.Env = append(spec.Argv[:1:1], launch.args...), launch.env
 	if notice != "" {

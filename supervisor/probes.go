@@ -1,60 +1,68 @@
 package supervisor
 
 import (
-	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"belay/policy"
 	"belay/supervisor/sandbox"
 )
 
-// hostProbe is a connection that an agent makes unbidden, and does well without.
-// Its host is one that the agent's commands use too, so a profile cannot close it.
-type hostProbe struct {
-	agent, target string
-	// helper is in the command line of the program that the agent starts for it, or "" for the agent itself.
-	helper string
+// startingTime is how long an agent counts as starting, or until its model's first answer if that is later.
+const startingTime = 10 * time.Second
+
+// probes are what an agent tries unbidden and does well without. A profile
+// cannot close their hosts, since the agent's commands use those too.
+type probes struct {
+	// helpers are parts of the command lines of programs that it starts with no shell.
+	helpers []string
+	// hosts are those that it connects to itself: at any time, or only while it is starting.
+	hosts, startingHosts []string
 }
 
-var hostProbes = [...]hostProbe{
-	{"codex", "github.com:443", "github.com/openai/plugins"},
-	{"codex", "github.com:443", ""},
-	{"codex", "api.github.com:443", ""},
-	{"codex", "raw.githubusercontent.com:443", ""},
-}
-
-// hushProbe turns the prompt or the denial that an agent's probe would get into
-// a quiet denial. It lets nothing through, and the probe is still recorded.
-func (r *Run) hushProbe(request policy.Request, verdict *policy.Verdict) {
-	if r.info.Agent == "" || verdict.Rule != "no-match" && verdict.Rule != "unknown-host" && request.Op != policy.OpLink {
-		return
+func probesOf(agent string) probes {
+	const github, api, raw = "github.com", "api.github.com", "raw.githubusercontent.com"
+	switch agent {
+	case "claude": // It also fetches pages for the model.
+		return probes{helpers: []string{"ssh -T -o BatchMode=yes", "anthropics/claude-plugins-official"}, startingHosts: []string{raw}}
+	case "codex":
+		return probes{helpers: []string{"github.com/openai/plugins"}, hosts: []string{github, api, raw}}
+	default:
+		return probes{}
 	}
-	var helper string
-	own := false
+}
+
+// hushProbe turns the prompt or the denial that a probe would get into a quiet
+// denial. It lets nothing through, and the probe is still recorded.
+func (r *Run) hushProbe(request policy.Request, verdict *policy.Verdict) {
+	if r.info.Agent != "" && r.isProbe(request, verdict.Rule) {
+		verdict.Decision, verdict.Quiet = policy.Deny, true
+		verdict.Reason, verdict.Instead = r.info.Agent+" tries this by itself, and does without", ""
+	}
+}
+
+func (r *Run) isProbe(request policy.Request, rule string) bool {
+	known, own, helper := probesOf(r.info.Agent), false, ""
 	r.procs.with(request.PID, func(p *process) {
 		if own = p.job == nil; !own && !p.job.written {
 			helper = p.job.Label
 		}
 	})
-	probe := own && r.isFileProbe(request)
-	for _, each := range hostProbes {
-		by := own && each.helper == "" || each.helper != "" && strings.Contains(helper, each.helper)
-		probe = probe || by && each.agent == r.info.Agent && request.Kind == policy.KindNetwork && each.target == request.Target()
-	}
-	if probe {
-		verdict.Decision, verdict.Quiet = policy.Deny, true
-		verdict.Reason = fmt.Sprintf("%s tries this by itself, and does without", r.info.Agent)
-	}
-}
-
-func (r *Run) isFileProbe(request policy.Request) bool {
-	switch request.Op {
-	case policy.OpList: // in search of settings, each folder above the workspace
-		return sandbox.Within(r.info.Workspace, request.Path) || sandbox.Within(r.place.Home, request.Path)
-	case policy.OpLink: // Refused a link, Claude Code makes its first settings by a rename, which is judged by its keys.
+	switch {
+	case !own:
+		return slices.ContainsFunc(known.helpers, func(part string) bool { return strings.Contains(helper, part) })
+	case request.Op == policy.OpLink:
+		// Refused a link, Claude Code makes its first settings by a rename, which is judged by its keys.
 		return r.info.Agent == "claude" && filepath.Base(request.To) == ".claude.json"
-	default:
+	case rule != "no-match" && rule != "unknown-host":
 		return false
+	case request.Op == policy.OpList:
+		// They look for settings in home and in each folder above the workspace.
+		return sandbox.Within(r.info.Workspace, request.Path) || sandbox.Within(r.place.Home, request.Path)
+	default:
+		starting := time.Since(r.info.Started) < startingTime || r.Usage().Requests == 0
+		return slices.Contains(known.hosts, request.Host) || starting && slices.Contains(known.startingHosts, request.Host)
 	}
 }
