@@ -74,3 +74,12 @@ tasks:
     desc: Time start-up, marks and rollback beside shadow git, on one and on ten copies of Go's source tree
     env: {BELAY_TEST_COPIES: 1 10}
     cmd: go test ./checkpoint -run '^$' -bench . -benchtime 20x -timeout 0
+
+  test:agents:
+    desc: Install the four agents from npm, outside the checkout, and drive each against the mock model
+    env:
+      BELAY_AGENTS: {sh: 'echo "${BELAY_AGENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/belay-test-agents}"'}
+    cmds:
+      - mkdir -p "$BELAY_AGENTS" && cp e2e/agents/package.json "$BELAY_AGENTS"
+      - npm install --prefix "$BELAY_AGENTS" --no-audit --no-fund
+      - go test -tags agents -count 1 -timeout 30m ./e2e -run Agents {{.CLI_ARGS}}

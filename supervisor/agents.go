@@ -31,12 +31,6 @@ func (r *Run) fitAgent(spec *sandbox.Spec) {
 		notice = launch.fitCodex()
 	case "gemini":
 		notice = launch.fitGemini()
-		// It has no variable for updates, but takes defaults from a file, which an administrator may have.
-		const variable, defaults = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "/run/belay/gemini-defaults.json"
-		if launch.readSettings(getEnv(launch.env, variable, "/etc/gemini-cli/system-defaults.json")) == nil {
-			spec.Files[defaults] = sandbox.File{Mode: 0o644, Content: `{"general": {"enableAutoUpdate": false}}`}
-			launch.env = setEnv(launch.env, variable, defaults)
-		}
 	case "opencode":
 		launch.env = setEnv(launch.env, "OPENCODE_DISABLE_AUTOUPDATE", "true")
 	}

@@ -18,6 +18,8 @@ const startingTime = 10 * time.Second
 type probes struct {
 	// helpers are parts of the command lines of programs that it starts with no shell.
 	helpers []string
+	// update starts the shell command by which it would update itself, where that cannot be turned off.
+	update string
 	// hosts are those that it connects to itself: at any time, or only while it is starting.
 	hosts, startingHosts []string
 }
@@ -29,6 +31,8 @@ func probesOf(agent string) probes {
 		return probes{helpers: []string{"ssh -T -o BatchMode=yes", "anthropics/claude-plugins-official"}, startingHosts: []string{raw}}
 	case "codex":
 		return probes{helpers: []string{"github.com/openai/plugins"}, hosts: []string{github, api, raw}}
+	case "gemini":
+		return probes{update: "npm install -g @google/gemini-cli@"}
 	default:
 		return probes{}
 	}
@@ -44,13 +48,19 @@ func (r *Run) hushProbe(request policy.Request, verdict *policy.Verdict) {
 }
 
 func (r *Run) isProbe(request policy.Request, rule string) bool {
-	known, own, helper := probesOf(r.info.Agent), false, ""
+	known, own, helper, text := probesOf(r.info.Agent), false, "", ""
 	r.procs.with(request.PID, func(p *process) {
-		if own = p.job == nil; !own && !p.job.written {
-			helper = p.job.Label
+		switch own = p.job == nil; {
+		case own:
+		case p.job.written:
+			text = p.job.Label
+		default:
+			helper = strings.Join(p.job.owner.argv, " ")
 		}
 	})
 	switch {
+	case known.update != "" && strings.HasPrefix(text, known.update):
+		return !strings.ContainsAny(text[len(known.update):], " ;&|$`\n")
 	case !own:
 		return slices.ContainsFunc(known.helpers, func(part string) bool { return strings.Contains(helper, part) })
 	case request.Op == policy.OpLink:

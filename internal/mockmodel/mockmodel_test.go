@@ -19,7 +19,7 @@ func TestEachFormatCallsTheToolAndThenFinishes(t *testing.T) {
 	for _, c := range []struct{ path, request, result, tool string }{
 		{"/v1/messages", `{"stream":%t,"tools":[{"name":"Bash"}],"messages":[{"content":"go"},{"content":[%s]}]}`, `{"type":"tool_result","content":"out"}`, "Bash"},
 		{"/v1/responses", `{"stream":%t,"tools":[{"name":"exec_command"}],"input":[%s]}`, `{"type":"function_call_output","output":"out"}`, "exec_command"},
-		{"/v1/responses", `{"stream":%t,"tools":[{"tools":[{"name":"exec"}]}],"input":[%s]}`, `{"type":"custom_tool_call_output","output":"out"}`, "exec"},
+		{"/v1/responses", `{"stream":%t,"tools":[{"tools":[{"name":"exec","description":"exec_command"}]}],"input":[%s]}`, `{"type":"custom_tool_call_output","output":"out"}`, "exec"},
 		{"/v1beta/models/m:generateContent", `{"x":%t,"tools":[{"functionDeclarations":[{"name":"run_shell_command"}]}],"contents":[{"parts":[%s]}]}`, `{"functionResponse":"out"}`, "run_shell_command"},
 	} {
 		for _, stream := range []bool{false, true} {

@@ -1,6 +1,7 @@
 package mockmodel
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 )
@@ -37,6 +38,9 @@ func (openAI) read(body []byte) (question, error) {
 		if strings.HasSuffix(item.Type, "_call_output") {
 			q.results = append(q.results, string(item.Output))
 		}
+	}
+	if !bytes.Contains(body, []byte("exec_command")) { // Codex offers its code mode, with no shell in it, when it asks for a title
+		q.tools = nil
 	}
 	return q, err
 }

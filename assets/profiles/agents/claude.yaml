@@ -14,6 +14,11 @@ files:
     follow_links: true
     operations: read
     decision: allow
+  - name: claude-desktop
+    paths: ["${XDG_DATA_HOME}/applications/**", "${XDG_CONFIG_HOME}/mimeapps.list*"]
+    decision: deny
+    quiet: true
+    reason: a handler for its links would start it outside the sandbox
 network:
   - {name: claude-model, hosts: ["@models", "api.anthropic.com:443"], decision: allow}
   - {name: claude-sign-in, hosts: ["claude.ai:443", "platform.claude.com:443", "console.anthropic.com:443"], decision: allow}
