@@ -225,4 +225,3 @@ func (p *project) wantQuiet(except ...string) {
 		p.t.Fatalf("the user was bothered with:\n%s", strings.Join(noise, "\n"))
 	}
 }
-

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"belay/policy"
 	"belay/supervisor/event"
 	"belay/supervisor/sandbox"
 )
@@ -36,14 +35,11 @@ func (r *Run) fitAgent(spec *sandbox.Spec) {
 	}
 	spec.Argv, spec.Env = append(spec.Argv[:1:1], launch.args...), launch.env
 	if notice != "" {
-		r.notice(event.KindRun, opInnerSandbox, notice)
+		r.notice(event.KindRun, "inner-sandbox", notice)
 	}
 }
 
-const (
-	opInnerSandbox policy.Op = "inner-sandbox"
-	cannotNest               = "'s own sandbox is off, since it cannot run inside belay's"
-)
+const cannotNest = "'s own sandbox is off, since it cannot run inside belay's"
 
 // agentLaunch is an agent's arguments and environment, and where its settings are.
 type agentLaunch struct {

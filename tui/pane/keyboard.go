@@ -49,7 +49,7 @@ func (k *keyboard) Read(out []byte) (int, error) {
 func (k *keyboard) moreComes() bool {
 	for {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(k.Fd()), Events: unix.POLLIN}}, escapeMillis)
-		if err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != unix.EINTR {
 			return n > 0
 		}
 	}

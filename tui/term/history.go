@@ -155,7 +155,8 @@ func (t *Terminal) decode(stored storedLine, l *line) {
 		}
 	}
 	l.used, l.wrapped = len(cells), stored.wrapped
-	l.cells = append(cells, make([]cell, max(t.cols-len(cells), 0))...)
+	cells = append(cells, make([]cell, max(t.cols-len(cells), 0))...)
+	l.cells = cells
 }
 
 func decodeStyle(data []byte) (Style, []byte) {
