@@ -28,12 +28,19 @@ import (
 )
 
 // queries counts, by name, the IPv4 queries that have reached the tests' name server.
-var queries sync.Map
+var queries = struct {
+	sync.Mutex
+	count map[string]int32
+}{count: map[string]int32{}}
 
 func queriesFor(name string) int32 {
-	count, _ := queries.LoadOrStore(name+".", new(atomic.Int32))
-	return count.(*atomic.Int32).Load()
+	queries.Lock()
+	defer queries.Unlock()
+	return queries.count[name+"."]
 }
+
+// impersonated lists, as " name.", the real hosts that a test plays for now.
+var impersonated atomic.Pointer[string]
 
 // nameServer leads every name under .test to the public test address, but for
 // those that start with v6, local (127.0.0.1), rebind (that, after one answer) or gone.
@@ -42,6 +49,7 @@ var nameServer = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
+	impersonated.Store(new(string))
 	go func() {
 		for buffer := make([]byte, 1500); ; {
 			n, from, _ := conn.ReadFrom(buffer)
@@ -59,16 +67,18 @@ var nameServer = sync.OnceValue(func() error {
 func answerQuery(m *dnsmessage.Message) {
 	q, name := m.Questions[0], m.Questions[0].Name.String()
 	m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
-	count, _ := queries.LoadOrStore(name, new(atomic.Int32))
 	answer := func(body dnsmessage.ResourceBody) {
 		m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: body}}
 	}
 	asked := int32(0)
 	if q.Type == dnsmessage.TypeA {
-		asked = count.(*atomic.Int32).Add(1)
+		queries.Lock()
+		queries.count[name]++
+		asked = queries.count[name]
+		queries.Unlock()
 	}
 	switch {
-	case strings.HasPrefix(name, "gone") || !strings.HasSuffix(name, ".test."):
+	case strings.HasPrefix(name, "gone") || !strings.HasSuffix(name, ".test.") && !strings.Contains(*impersonated.Load(), " "+name):
 		m.RCode = dnsmessage.RCodeNameError
 	case strings.HasPrefix(name, "v6") && q.Type == dnsmessage.TypeAAAA:
 		answer(&dnsmessage.AAAAResource{AAAA: netip.MustParseAddr(sandtest.PublicIPv6).As16()})
@@ -119,8 +129,10 @@ func listenAt(tb testing.TB, address string) *remote {
 		sandtest.Skip(tb, "the tests cannot listen there: %v", err)
 	}
 	tb.Cleanup(func() { _ = listener.Close() })
-	return &remote{Listener: listener, Port: listener.Addr().(*net.TCPAddr).Port}
+	return &remote{Listener: listener, Port: portOf(listener.Addr())}
 }
+
+func portOf(addr net.Addr) int { return int(netip.MustParseAddrPort(addr.String()).Port()) }
 
 func (r *remote) serveHTTP(tb testing.TB, handler http.Handler, certificates ...tls.Certificate) *remote {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: patience, ErrorLog: log.New(io.Discard, "", 0), TLSConfig: &tls.Config{Certificates: certificates}}
@@ -140,7 +152,8 @@ func (r *remote) serveTCP(handle func(conn *net.TCPConn)) *remote {
 		for conn, err := r.Accept(); err == nil; conn, err = r.Accept() {
 			go func() {
 				defer conn.Close()
-				handle(conn.(*net.TCPConn))
+				tcp, _ := conn.(*net.TCPConn)
+				handle(tcp)
 			}()
 		}
 	}()

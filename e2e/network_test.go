@@ -91,7 +91,7 @@ func TestUDPIsClosedAndSeen(t *testing.T) {
 	outside, err := net.ListenPacket("udp", sandtest.PublicIPv4+":0")
 	must(t, err)
 	defer outside.Close()
-	port := outside.LocalAddr().(*net.UDPAddr).Port
+	port := portOf(outside.LocalAddr())
 	p.Write("udp.py", fmt.Sprintf(`import socket as k, sys
 new = lambda: k.socket(k.AF_INET, k.SOCK_DGRAM)
 k.getaddrinfo("sorted.test", 443); new().connect(("unsent.test", %[1]d))

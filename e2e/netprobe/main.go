@@ -51,7 +51,9 @@ func talk(args []string) error {
 	fmt.Println("connected")
 	go func() {
 		_, _ = io.Copy(conn, os.Stdin)
-		_ = conn.(*net.TCPConn).CloseWrite()
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
 	}()
 	_, err = io.Copy(os.Stdout, conn)
 	return err

@@ -154,8 +154,12 @@ func (g *Gateway) resolve(ctx context.Context, name string, proxied bool) ([]net
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	addrs, err := g.Lookup(ctx, name)
-	if err == nil && len(addrs) == 0 {
-		err = fmt.Errorf("%s has no address", name)
+	// The resolver's own message differs each time, so that its repeats would not fold.
+	if failure, ok := errors.AsType[*net.DNSError](err); err == nil && len(addrs) == 0 || ok && failure.IsNotFound {
+		return nil, fmt.Errorf("cannot resolve %s: no such host", name)
 	}
-	return addrs, err
+	if err != nil {
+		return nil, fmt.Errorf("cannot resolve %s: no name server gave an answer", name)
+	}
+	return addrs, nil
 }

@@ -16,13 +16,12 @@ import (
 // serveAsProxy answers a client that its own settings send to the user's proxy,
 // as ~/.npmrc or git's http.proxy may. It gets the verdict on the host that it
 // asks for, and so the proxy is no way round the rules.
-func (g *Gateway) serveAsProxy(conn net.Conn, pid int) {
-	defer g.own(conn)()
+func (g *Gateway) serveAsProxy(client *net.TCPConn, pid int) {
+	defer g.own(client)()
 	defer g.open.Add(-1)
 	if g.open.Add(1) > MaxConnections {
 		return
 	}
-	client := conn.(*net.TCPConn)
 	limited := &io.LimitedReader{R: client, N: http.DefaultMaxHeaderBytes}
 	// Byte by byte, so that nothing of a tunnel stays in the buffer.
 	source := &struct{ io.Reader }{byteReader{limited}}

@@ -90,7 +90,11 @@ func (g *Gateway) listenDatagram(at netip.AddrPort) (*net.UDPConn, error) {
 		return nil, err
 	}
 	g.own(conn)
-	return conn.(*net.UDPConn), nil
+	udp, ok := conn.(*net.UDPConn)
+	if !ok {
+		return nil, unix.EPROTOTYPE
+	}
+	return udp, nil
 }
 
 func receive(conn *net.UDPConn, handle func(data []byte, from netip.AddrPort)) {

@@ -43,7 +43,7 @@ type Config struct {
 	Registry func(ctx context.Context, name string, port uint16) bool
 	// Service returns what serves a destination in the gateway's place, if
 	// anything does. That takes the connection over.
-	Service func(name string, port uint16) func(conn net.Conn, pid int)
+	Service func(name string, port uint16) func(conn *net.TCPConn, pid int)
 
 	// Environ is the user's, for an upstream proxy.
 	Environ []string

@@ -55,7 +55,7 @@ func TestAdmit(t *testing.T) {
 			},
 			Lookup: func(context.Context, string) (addrs []netip.Addr, _ error) {
 				steps = append(steps, "lookup")
-				for _, text := range strings.Fields(c.resolvesTo) {
+				for text := range strings.FieldsSeq(c.resolvesTo) {
 					addrs = append(addrs, netip.MustParseAddr(text))
 				}
 				return addrs, nil
@@ -89,10 +89,12 @@ func TestResolver(t *testing.T) {
 		if err = errors.Join(err, reply.Unpack(packed)); err != nil {
 			t.Fatal(err)
 		}
-		if len(reply.Answers) == 0 {
-			return reply.RCode.String()
+		for _, answer := range reply.Answers {
+			if a, ok := answer.Body.(*dnsmessage.AResource); ok {
+				return netip.AddrFrom4(a.A).String()
+			}
 		}
-		return netip.AddrFrom4(reply.Answers[0].Body.(*dnsmessage.AResource).A).String()
+		return reply.RCode.String()
 	}
 	got := []string{
 		ask("a.test.", dnsmessage.TypeA), ask("b.test.", dnsmessage.TypeA), ask("A.Test.", dnsmessage.TypeA), ask("app.localhost.", dnsmessage.TypeA),
@@ -175,9 +177,9 @@ func TestBucketsRefillAndARefusalDrawsNothing(t *testing.T) {
 	start := time.Now()
 	for _, c := range []struct {
 		name   string
-		second time.Duration
+		second int
 	}{{"a", 0}, {"a", 0}, {"b", 0}, {"c", 0}, {"c", 1}, {"a", 11}} {
-		limit, wait := b.take(limits, host.Target{Name: c.name}, start.Add(c.second*time.Second))
+		limit, wait := b.take(limits, host.Target{Name: c.name}, start.Add(time.Duration(c.second)*time.Second))
 		got = append(got, fmt.Sprint(limit.Name, wait))
 	}
 	if want := []string{"0s", "each10s", "0s", "all1s", "0s", "0s"}; !slices.Equal(got, want) {

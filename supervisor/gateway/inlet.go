@@ -57,11 +57,15 @@ func (g *Gateway) inlet(addr netip.Addr) (*net.TCPListener, error) {
 		return nil, err
 	}
 	g.own(listener)
+	tcp, ok := listener.(*net.TCPListener)
+	if !ok {
+		return nil, unix.EPROTOTYPE
+	}
 	if g.inlets.listeners == nil {
 		g.inlets.listeners = map[netip.Addr]*net.TCPListener{}
 	}
-	g.inlets.listeners[addr] = listener.(*net.TCPListener)
-	return g.inlets.listeners[addr], nil
+	g.inlets.listeners[addr] = tcp
+	return tcp, nil
 }
 
 // holds reports whether the address is one of the inlets.

@@ -13,7 +13,7 @@ const (
 	largeBuffer = 512 << 10
 )
 
-var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+var largeBuffers sync.Pool
 
 // relay copies both ways until both have ended. opening, if set, reads and
 // checks the client's first bytes; the server may speak meanwhile.
@@ -61,7 +61,9 @@ func pump(to, from net.Conn) {
 			abort(to)
 			return
 		case n == smallBuffer && large == nil:
-			large = largeBuffers.Get().(*[largeBuffer]byte)
+			if large, _ = largeBuffers.Get().(*[largeBuffer]byte); large == nil {
+				large = new([largeBuffer]byte)
+			}
 			buffer = large[:]
 		case n < smallBuffer && large != nil:
 			largeBuffers.Put(large)

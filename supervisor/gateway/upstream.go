@@ -137,7 +137,7 @@ func dialThrough(ctx context.Context, via *url.URL, r policy.Request, mayForward
 	}
 	switch {
 	case strings.HasPrefix(via.Scheme, "socks"):
-		err = openSOCKS(ctx, tcp, via, r.Target())
+		err = openSOCKS(tcp, via, r.Target())
 	case mayForward && r.Port == 80:
 		// Most proxies refuse a tunnel to port 80.
 		conn.forward = &forwarding{host: strings.TrimSuffix(r.Target(), ":80"), authorization: proxyAuthorization(via)}
@@ -156,10 +156,10 @@ type dialled struct{ net.Conn }
 
 func (d dialled) Dial(string, string) (net.Conn, error) { return d.Conn, nil }
 
-func openSOCKS(ctx context.Context, conn net.Conn, via *url.URL, target string) error {
+func openSOCKS(conn net.Conn, via *url.URL, target string) error {
 	dialer, err := proxy.FromURL(via, dialled{conn})
 	if err == nil {
-		_, err = dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", target)
+		_, err = dialer.Dial("tcp", target)
 	}
 	return err
 }

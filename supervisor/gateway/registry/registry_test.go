@@ -96,7 +96,7 @@ func TestDefaultsOfRealTools(t *testing.T) {
 			sandtest.NeedProgram(t, program)
 			f := finder(t, nil, "PATH="+os.Getenv("PATH"))
 			cmd := exec.Command("sh", "-c", script)
-			cmd.Env = append(f.Environ, "HOME="+f.Home)
+			cmd.Env = append([]string{"HOME=" + f.Home}, f.Environ...)
 			out, _ := cmd.Output()
 			registry, err := url.Parse(strings.TrimSpace(string(out)))
 			if err != nil || registry.Port() != "" || registry.Scheme != "https" {
