@@ -79,6 +79,14 @@ func closedTo(rules *policy.Policy) func(name string, port uint16) bool {
 	}
 }
 
+func (r *Run) prepareSignIn() error {
+	notice, err := r.models.plan.SelectGeminiKey(r.options.Terminal != nil)
+	if notice != "" {
+		r.notice(event.KindRun, "sign-in", notice)
+	}
+	return err
+}
+
 // modelRules is called for each request, which is when the values in .env come to matter.
 func (r *Run) modelRules() (policy.Models, policy.DLP) {
 	entries, _ := os.ReadDir(r.info.Workspace)

@@ -131,7 +131,7 @@ func Start(options Options) (*Run, error) {
 	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
-		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.openGrants, r.setUpLimits,
+		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.prepareSignIn, r.openGrants, r.setUpLimits,
 		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openGate,
 	} {
 		if err := stage(); err != nil {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -39,7 +40,7 @@ func (g *Gateway) serveAsProxy(client *net.TCPConn, pid int) {
 	r.Bypass = r.Bypass || g.Service(name, r.Port) != nil
 	var server *outbound
 	if err == nil {
-		server, err = g.dial(g.ctx, r, !tunnel)
+		g.whileWaiting(client, func(ctx context.Context) { server, err = g.dial(ctx, r, !tunnel) })
 	}
 	if err != nil {
 		answerHTTP(client, request.Method, err)

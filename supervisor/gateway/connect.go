@@ -187,13 +187,7 @@ func (p *passage) failure() Answer {
 
 func (g *Gateway) serve(client *net.TCPConn, way *passage) {
 	defer g.own(client)()
-	ctx, cancel := context.WithCancel(g.ctx)
-	defer cancel()
-	opened := make(chan struct{})
-	watch := time.AfterFunc(watchInterval, func() { g.watch(client, opened, cancel) })
-	way.open(ctx, g)
-	watch.Stop()
-	close(opened)
+	g.whileWaiting(client, func(ctx context.Context) { way.open(ctx, g) })
 	if way.err != nil {
 		explain(client, way.err)
 		return
@@ -204,6 +198,15 @@ func (g *Gateway) serve(client *net.TCPConn, way *passage) {
 		return
 	}
 	relay(client, way.server, func() ([]byte, error) { return g.checkOpening(client, way.request) })
+}
+
+// whileWaiting runs open with a context that ends if the client goes.
+func (g *Gateway) whileWaiting(client *net.TCPConn, open func(context.Context)) {
+	ctx, cancel := context.WithCancel(g.ctx)
+	defer cancel()
+	watch := time.AfterFunc(watchInterval, func() { g.watch(client, ctx.Done(), cancel) })
+	defer watch.Stop()
+	open(ctx)
 }
 
 // watch withdraws the question once the client has gone. A client that has only

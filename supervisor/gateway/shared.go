@@ -84,7 +84,7 @@ func (g *Gateway) ownsPort(port uint16) (owns bool) {
 }
 
 // ownService is what answers a shared run's resolver and proxy connections.
-func (g *Gateway) ownService(to netip.AddrPort) func(net.Conn, int) {
+func (g *Gateway) ownService(to netip.AddrPort) func(*net.TCPConn, int) {
 	switch {
 	case !g.Shared:
 		return nil
@@ -97,7 +97,7 @@ func (g *Gateway) ownService(to netip.AddrPort) func(net.Conn, int) {
 	}
 }
 
-func (g *Gateway) serveDNSStream(conn net.Conn, _ int) {
+func (g *Gateway) serveDNSStream(conn *net.TCPConn, _ int) {
 	defer g.own(conn)()
 	for {
 		var size uint16

@@ -18,14 +18,16 @@ import (
 	"belay/policy/keys"
 )
 
-// readSettings returns nothing for a file that cannot be read: the agent will say what is wrong with it.
-func (p *Plan) readSettings(dirVariable, dir, name string) []byte {
+// settingsFile reads a file from the folder that a variable names, or else from dir in home.
+func (p *Plan) settingsFile(dirVariable, dir, name string) []byte {
 	if set := p.getenv(dirVariable); filepath.IsAbs(set) {
-		dir = set
-	} else {
-		dir = filepath.Join(p.setting.Home, dir)
+		return readSettings(filepath.Join(set, name))
 	}
-	path := filepath.Join(dir, name)
+	return readSettings(filepath.Join(p.setting.Home, dir, name))
+}
+
+// readSettings returns nothing for a file that cannot be read: the agent will say what is wrong with it.
+func readSettings(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
@@ -35,33 +37,56 @@ func (p *Plan) readSettings(dirVariable, dir, name string) []byte {
 
 // adaptClaude outbids a base URL in Claude Code's settings, which would outbid the environment.
 func (p *Plan) adaptClaude() error {
+	const variable = "ANTHROPIC_BASE_URL"
 	var settings struct {
 		Env struct {
 			Base string `json:"ANTHROPIC_BASE_URL"`
 		} `json:"env"`
 	}
-	_ = json.Unmarshal(p.readSettings("CLAUDE_CONFIG_DIR", ".claude", "settings.json"), &settings)
+	at, given := p.claudeSettingsFlag()
+	_ = json.Unmarshal(p.settingsFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json"), &settings)
+	_ = json.Unmarshal([]byte(given), &settings)
 	if settings.Env.Base == "" {
 		// Claude Code turns tool search off behind a base URL, not knowing that this one passes it on.
-		if p.getenv("ANTHROPIC_BASE_URL") == "" && p.getenv("ENABLE_TOOL_SEARCH") == "" {
+		if p.getenv(variable) == "" && p.getenv("ENABLE_TOOL_SEARCH") == "" {
 			p.variables["ENABLE_TOOL_SEARCH"] = "true"
 		}
 		return nil
 	}
 	r, err := p.point("anthropic", settings.Env.Base)
-	if err == nil {
-		p.Argv = slices.Insert(p.Argv, 1, fmt.Sprintf(`--settings={"env":{"ANTHROPIC_BASE_URL":%q}}`, r.inside()))
+	if err != nil {
+		return err
 	}
-	return err
+	text := []byte(given)
+	if given != "" && !json.Valid(text) {
+		// A file may be the workspace's, so it is passed on and has no say in where keys go.
+		if text, err = yamlfile.Read(given); err != nil {
+			return fmt.Errorf("read --settings: %w", err)
+		}
+	}
+	p.Argv = slices.Insert(p.Argv, at, "--settings="+string(setMember(text, []string{"env", variable}, r.inside())))
+	return nil
 }
 
-// adaptGemini also takes in the API that a Google login uses.
-func (p *Plan) adaptGemini() error {
-	r, err := p.point("code-assist", cmp.Or(p.getenv("CODE_ASSIST_ENDPOINT"), codeAssistBase))
-	if err == nil {
-		p.variables["CODE_ASSIST_ENDPOINT"] = r.inside()
+// claudeSettingsFlag returns the value of the last --settings, which alone counts, and the place after it.
+func (p *Plan) claudeSettingsFlag() (at int, value string) {
+	at = 1
+	p.eachFlag(func(after int, text string) { at, value = after, text }, "--settings")
+	return at, value
+}
+
+// eachFlag calls visit with the value of each of these flags, and the place after it.
+func (p *Plan) eachFlag(visit func(after int, value string), names ...string) {
+	for i := 1; i < len(p.Argv) && p.Argv[i] != "--"; i++ {
+		switch name, value, joined := strings.Cut(p.Argv[i], "="); {
+		case !slices.Contains(names, name):
+		case joined:
+			visit(i+1, value)
+		case i+1 < len(p.Argv):
+			i++
+			visit(i+1, p.Argv[i])
+		}
 	}
-	return err
 }
 
 type codexConfig struct {
@@ -75,7 +100,7 @@ type codexConfig struct {
 // adaptCodex sets each provider's base URL by -c, since Codex reads none from the environment.
 func (p *Plan) adaptCodex() error {
 	var config codexConfig
-	_ = toml.Unmarshal(p.readSettings("CODEX_HOME", ".codex", "config.toml"), &config)
+	_ = toml.Unmarshal(p.settingsFile("CODEX_HOME", ".codex", "config.toml"), &config)
 	at := p.readCodexFlags(&config)
 	var flags []string
 	builtIn, err := p.route("openai"), error(nil)
@@ -109,16 +134,8 @@ func (p *Plan) adaptCodex() error {
 // the last of them, where a flag of belay's wins.
 func (p *Plan) readCodexFlags(config *codexConfig) (at int) {
 	at = 1
-	for i := 1; i < len(p.Argv) && p.Argv[i] != "--"; i++ {
-		override, ok := strings.CutPrefix(p.Argv[i], "--config=")
-		if (p.Argv[i] == "-c" || p.Argv[i] == "--config") && i+1 < len(p.Argv) {
-			i++
-			override, ok = p.Argv[i], true
-		}
-		if !ok {
-			continue
-		}
-		at = i + 1
+	p.eachFlag(func(after int, override string) {
+		at = after
 		var one codexConfig
 		if key, value, _ := strings.Cut(override, "="); toml.Unmarshal([]byte(override), &one) != nil {
 			// Codex takes a value that is not TOML for a string.
@@ -131,7 +148,7 @@ func (p *Plan) readCodexFlags(config *codexConfig) (at int) {
 			provider.Base, provider.Key = cmp.Or(provider.Base, config.Providers[name].Base), cmp.Or(provider.Key, config.Providers[name].Key)
 			config.Providers[name] = provider
 		}
-	}
+	}, "-c", "--config")
 	return at
 }
 
@@ -161,8 +178,8 @@ func (p *Plan) adaptOpencode() error {
 		bases["google"] = gemini.inside() + "/v1beta"
 	}
 	for _, text := range [][]byte{
-		p.readSettings("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),
-		p.readSettings("XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc"),
+		p.settingsFile("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),
+		p.settingsFile("XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc"),
 		[]byte(p.getenv(opencodeInline)),
 	} {
 		var config opencodeConfig

@@ -54,7 +54,7 @@ type refusal struct {
 func (p *Proxy) serve(w http.ResponseWriter, request *http.Request) {
 	p.busy.RLock()
 	defer p.busy.RUnlock()
-	from := request.Context().Value(callerKey{}).(caller)
+	from, _ := request.Context().Value(callerKey{}).(caller)
 	x := &exchange{Proxy: p, ctx: request.Context(), pid: from.pid}
 	x.limits, x.rules = p.Rules()
 	x.route, x.path = pick(p.Plan.routes, from, request)

@@ -87,11 +87,11 @@ func (p *Plan) getenv(name string) string {
 func (p *Plan) addProvider(each provider) error {
 	own, set := slices.Contains(each.agents, p.setting.Agent), p.getenv(each.baseVariable)
 	r, err := newRoute(each.name, cmp.Or(set, each.base))
-	if !own && (err != nil || p.setting.Closed(r.host, r.port)) {
-		return nil
-	}
-	if err != nil {
+	if own && err != nil {
 		return err
+	}
+	if r == nil || !own && p.setting.Closed(r.host, r.port) {
+		return nil
 	}
 	r.chosen = own || set != ""
 	for _, variable := range each.keys {

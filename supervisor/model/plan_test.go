@@ -84,6 +84,11 @@ func TestClaude(t *testing.T) {
 	same(t, leads(p, "/anthropic/v1/messages"), "https://own.test/a/v1/messages ANTHROPIC_AUTH_TOKEN")
 }
 
+func TestClaudeKeepsTheUsersSettingsFlag(t *testing.T) {
+	p := planFor(t, `claude --settings {"a":1} go`, ".claude/settings.json", `{"env":{"ANTHROPIC_BASE_URL":"https://own.test"}}`)
+	same(t, strings.Join(p.Argv[3:], " "), `--settings={"a":1,"env":{"ANTHROPIC_BASE_URL":"`+inside+`/anthropic"}} go`)
+}
+
 func TestCodex(t *testing.T) {
 	p := planFor(t, "codex exec go", "x", "", "OPENAI_API_KEY=real")
 	same(t, strings.Join(p.Argv, " "), `codex -c openai_base_url="`+inside+`/openai" exec go`)
@@ -100,6 +105,25 @@ func TestGeminiLogin(t *testing.T) {
 	p := planFor(t, "gemini", "x", "")
 	same(t, environment(p), "CODE_ASSIST_ENDPOINT="+inside+"/code-assist")
 	same(t, leads(p, "/code-assist/v1internal:generateContent"), codeAssistBase+"/v1internal:generateContent")
+}
+
+func TestGeminiKeyIsSelectedOnlyWhereNothingElseWould(t *testing.T) {
+	const selected = `{"security":{"auth":{"selectedType":"gemini-api-key"}},"ui":1}`
+	for _, c := range []struct{ argv, before, want string }{
+		{"gemini -p go", `{"ui":1}`, selected},
+		{"gemini", `{"ui":1}`, `{"ui":1}`},
+		{"gemini -p go", `{"security":{"auth":{"selectedType":"x"}},}`, `{"security":{"auth":{"selectedType":"x"}},}`},
+		{"gemini -p go", `{}//mine`, `{}//mine, refused`},
+	} {
+		p := planFor(t, c.argv, ".gemini/settings.json", c.before)
+		p.variables["GEMINI_API_KEY"] = StandIn("GEMINI_API_KEY")
+		_, err := p.SelectGeminiKey(true)
+		got := strings.Join(strings.Fields(string(readSettings(p.setting.Home+"/.gemini/settings.json"))), "")
+		if err != nil {
+			got += ", refused"
+		}
+		same(t, got, c.want)
+	}
 }
 
 func TestOpencode(t *testing.T) {

@@ -6,8 +6,10 @@ package model
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -63,33 +65,21 @@ type Proxy struct {
 
 // New returns a proxy for the routes of a plan.
 func New(c Config) *Proxy {
-	p := &Proxy{
-		Config: c, keys: map[string]string{}, stored: c.Plan.setting.Stored, scans: make(chan struct{}, maxScans),
+	return &Proxy{
+		Config: c, keys: maps.Clone(c.Plan.keys), stored: c.Plan.setting.Stored, scans: make(chan struct{}, maxScans),
 		arrivals: arrivals{conns: make(chan net.Conn), closed: make(chan struct{})},
 	}
-	for variable, key := range c.Plan.keys {
-		p.keys[variable] = key
-	}
-	return p
 }
 
 // caller is a connection from inside, with whose it is and where it was meant to go.
 type caller struct {
-	net.Conn
+	*net.TCPConn
 	pid  int
 	host string
 	port uint16
 }
 
 func (c caller) isProxy() bool { return c.host == host.Local && c.port == Port }
-
-// CloseWrite lets the server end a refusal cleanly while the request's body still arrives.
-func (c caller) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return nil
-}
 
 type (
 	callerKey   struct{}
@@ -98,13 +88,13 @@ type (
 
 // Service returns what serves a destination: the proxy's own port, and each
 // upstream that speaks plain HTTP, so that nothing goes round the proxy to those.
-func (p *Proxy) Service(name string, port uint16) func(net.Conn, int) {
+func (p *Proxy) Service(name string, port uint16) func(*net.TCPConn, int) {
 	to := caller{host: name, port: port}
 	plain := func(r *route) bool { return r.base.Scheme == "http" && r.isAt(name, port) }
 	if !to.isProxy() && !slices.ContainsFunc(p.Plan.routes, plain) {
 		return nil
 	}
-	return func(conn net.Conn, pid int) {
+	return func(conn *net.TCPConn, pid int) {
 		p.start.Do(p.listen)
 		select {
 		case p.arrivals.conns <- caller{conn, pid, name, port}:
@@ -117,7 +107,10 @@ func (p *Proxy) Service(name string, port uint16) func(net.Conn, int) {
 func (p *Proxy) listen() {
 	p.transport = &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return ctx.Value(exchangeKey{}).(*exchange).dial()
+			if x, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
+				return x.dial()
+			}
+			return nil, errors.ErrUnsupported
 		},
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: 30 * time.Second,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: maxScans, IdleConnTimeout: 90 * time.Second,

@@ -66,10 +66,10 @@ func (t Total) String() string {
 
 // Dollars is the cost, with a + where part of it is unknown, or "?" where all is.
 func (t Total) Dollars() string {
-	switch {
-	case t.Unpriced == 0:
+	switch t.Unpriced {
+	case 0:
 		return Dollars(t.Cost)
-	case t.Unpriced == t.Requests:
+	case t.Requests:
 		return "?"
 	default:
 		return Dollars(t.Cost) + "+"
