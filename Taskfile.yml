@@ -82,4 +82,4 @@ tasks:
     cmds:
       - mkdir -p "$BELAY_AGENTS" && cp e2e/agents/package.json "$BELAY_AGENTS"
       - npm install --prefix "$BELAY_AGENTS" --no-audit --no-fund
-      - go test -tags agents -count 1 -timeout 30m ./e2e -run Agents {{.CLI_ARGS}}
+      - go test -tags agents -count 1 -timeout 30m ./e2e -run ^TestAgents {{.CLI_ARGS}}

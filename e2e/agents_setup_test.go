@@ -70,7 +70,8 @@ var realAgents = []realAgent{
 			p.Write("~/.claude/settings.json", `{"skipDangerousModePermissionPrompt": true}`)
 		},
 		unasked: []string{"--dangerously-skip-permissions"}, headless: []string{"-p", "go"},
-		ready: "Claude Code v", instructions: "~/.claude/CLAUDE.md", skills: "~/.claude/skills",
+		asking: []string{"--permission-mode", "default"},
+		ready:  "Claude Code v", instructions: "~/.claude/CLAUDE.md", skills: "~/.claude/skills",
 	},
 	{
 		name: "codex",
@@ -169,14 +170,19 @@ func (a realAgent) start(p *project, args ...string) *screen {
 	p.t.Helper()
 	a.onboard(p)
 	s := p.ScreenOf(p.Command("belay", a.argv(args)...), 110, 40)
-	awaitStart(func() bool { return strings.Contains(s.Text(), a.ready) || closed(s.done) })
-	s.See(a.ready)
+	a.awaitReady(s)
 	return s
 }
 
-// enterUntil presses Enter until something comes of it. Agents pass it over
-// just after a dialog opens, and take it for a new line just after a paste.
-func (s *screen) enterUntil(what string, holds func() bool) {
+func (a realAgent) awaitReady(s *screen) {
+	s.t.Helper()
+	awaitStart(func() bool { return strings.Contains(s.Text(), a.ready) || closed(s.done) })
+	s.See(a.ready)
+}
+
+// pressUntil presses a key until something comes of it. Agents pass keys over
+// just after a dialog opens, and take Enter for a new line just after a paste.
+func (s *screen) pressUntil(key, what string, holds func() bool) {
 	s.t.Helper()
 	next := time.Now().Add(300 * time.Millisecond)
 	if !eventually(func() bool {
@@ -184,7 +190,7 @@ func (s *screen) enterUntil(what string, holds func() bool) {
 			return true
 		}
 		if time.Now().After(next) {
-			s.Press("enter")
+			s.Press(key)
 			next = time.Now().Add(5 * time.Second)
 		}
 		return false
@@ -198,13 +204,13 @@ func (s *screen) askAgent(mock *mockmodel.Model, text string) {
 	s.t.Helper()
 	s.Paste(text)
 	s.See(text)
-	s.enterUntil("the request", func() bool { return modelSaw(mock, text) })
+	s.pressUntil("enter", "the request", func() bool { return modelSaw(mock, text) })
 }
 
 func (s *screen) quitAgent() {
 	s.t.Helper()
 	s.Paste("/exit")
-	s.enterUntil("the end", func() bool { return strings.Contains(s.Text(), "checkpoint rollback") })
+	s.pressUntil("enter", "the end", func() bool { return strings.Contains(s.Text(), "checkpoint rollback") })
 	s.Wait().Want(0)
 }
 

@@ -128,7 +128,7 @@ func TestAgentsOwnPromptsStay(t *testing.T) {
 			if p.Exists("made") {
 				t.Fatal("the command ran before the agent's own prompt was answered")
 			}
-			s.enterUntil("the end of the turn", func() bool { return strings.Contains(s.Text(), agentDone) })
+			s.pressUntil("enter", "the end of the turn", func() bool { return strings.Contains(s.Text(), agentDone) })
 			if !p.Exists("made") {
 				t.Error("the command did not run")
 			}
@@ -178,7 +178,7 @@ func TestAgentsSignIn(t *testing.T) {
 		// sent is on the screen, or in the browser, once the agent has tried to redeem the code.
 		sent string
 	}{
-		"claude": {[]string{"claude", "auth", "login"}, "claude", "Login failed"},
+		"claude": {[]string{"claude", "auth", "login"}, "claude", "Couldn't log in: read"},
 		"codex":  {[]string{"codex", "login"}, "auth.openai.com", "oken exchange"},
 		"gemini": {[]string{"gemini"}, "accounts.google.com", "oauth2.googleapis.com"},
 	} {
@@ -197,7 +197,10 @@ func TestAgentsSignIn(t *testing.T) {
 				t.Fatalf("the browser got %s", link)
 			}
 			page := browse(link.Query().Get("redirect_uri") + "?code=made-up&state=" + url.QueryEscape(link.Query().Get("state")))
-			p.Until("the agent to take the code", func() bool { return strings.Contains(page+s.Text(), c.sent) })
+			if !strings.Contains(page, c.sent) {
+				t.Log("the callback answered:", page)
+				s.See(c.sent)
+			}
 		})
 	}
 }
