@@ -145,7 +145,7 @@ func TestPauseResumeAndEnd(t *testing.T) {
 	s.Press("x", "n", "esc")
 	s.Enter("echo still $((6*7))")
 	s.See("still 42")
-	s.Press(prefix, "x", "y")
+	s.Press(prefix, "x", "y", "enter")
 	s.Wait().Says("ended")
 }
 

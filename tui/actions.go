@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -219,13 +218,21 @@ func (a *app) togglePause() {
 	})
 }
 
+// askToEnd takes y and Enter, as a prompt does, since a word typed into a panel by mistake can hold "xy".
 func (a *app) askToEnd() {
-	a.entry = &entry{label: fmt.Sprintf("End %s and all its processes? y/n ", a.agent), single: true}
-	a.entry.changed = func(text string) {
-		a.entry = nil
-		if strings.EqualFold(text, "y") {
-			a.toast("ending " + a.agent)
-			a.run.End()
-		}
+	yes := func(text string) bool { return strings.EqualFold(text, "y") }
+	a.entry = &entry{
+		label: "End " + a.agent + "? y/n ",
+		changed: func(text string) {
+			if !yes(text) {
+				a.entry = nil
+			}
+		},
+		done: func(text string) {
+			if yes(text) {
+				a.toast("ending " + a.agent)
+				a.run.End()
+			}
+		},
 	}
 }

@@ -60,7 +60,7 @@ func (a *app) keepPromptsTicking() {
 		return
 	}
 	now := time.Now()
-	if q.aside && a.focus == onAgent && !a.menu && a.sheet == nil && a.entry == nil && !a.pane.Scrolling() {
+	if q.aside && a.atAgent() && !a.pane.Scrolling() {
 		q.aside, a.chrome = false, nil
 		q.Release(now)
 	}

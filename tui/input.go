@@ -13,8 +13,6 @@ import (
 type entry struct {
 	widget.Field
 	label string
-	// single marks a question that one key answers.
-	single bool
 	// changed is told of each edit, and done of Enter. Esc tells changed of no text.
 	changed, done func(text string)
 }
@@ -40,9 +38,12 @@ func (a *app) typed(msg tea.Msg) {
 	}
 }
 
-func (a *app) agentHasKeys() bool {
-	return a.focus == onAgent && !a.menu && a.sheet == nil && a.entry == nil && (!a.prompting() || !a.asking.Armed())
+// atAgent reports whether nothing of belay's is open, prompts apart.
+func (a *app) atAgent() bool {
+	return a.focus == onAgent && !a.menu && a.sheet == nil && a.entry == nil
 }
+
+func (a *app) agentHasKeys() bool { return a.atAgent() && (!a.prompting() || !a.asking.Armed()) }
 
 func (a *app) isPrefix(press tea.KeyPressMsg) bool {
 	prefix := string(a.settings.Prefix)
@@ -56,11 +57,14 @@ func (a *app) deliver(msg tea.Msg) {
 	a.dismissNotices()
 	press, isKey := msg.(tea.KeyPressMsg)
 	prefix := isKey && a.isPrefix(press)
-	if !prefix && a.focus == onAgent && !a.menu && a.sheet == nil && a.entry == nil {
+	if !prefix && a.atAgent() {
+		if !a.feed.Following() {
+			a.goTo(onAgent) // the wheel had stopped it
+		}
 		a.toAgent(msg)
 		return
 	}
-	a.chrome = nil
+	a.chrome, a.notices.toast = nil, ""
 	switch {
 	case a.menu:
 		a.menu = false

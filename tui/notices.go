@@ -1,10 +1,9 @@
 package tui
 
 import (
+	"slices"
 	"strings"
 	"time"
-
-	"charm.land/lipgloss/v2"
 
 	"belay/policy"
 	"belay/supervisor/event"
@@ -52,6 +51,7 @@ func (a *app) toast(text string) {
 
 func (a *app) tell(what notice) {
 	n, now := &a.notices, time.Now()
+	n.whole = slices.DeleteFunc(n.whole, func(old notice) bool { return old == what })
 	n.whole, n.since, a.chrome = append(n.whole[max(0, len(n.whole)+1-maxNotices):], what), now, nil
 	a.after(noticeTime, func() {
 		if n.since.Equal(now) {
@@ -78,7 +78,10 @@ func (a *app) drawNotices(height int) []string {
 	th, width := a.theme, a.layout.cols
 	var lines []string
 	for _, n := range a.notices.whole {
-		edge := map[bool]lipgloss.Style{false: th.Accent, true: th.Bad}[n.fault].Render("▌")
+		edge := th.Accent.Render("▌")
+		if n.fault {
+			edge = th.Bad.Render("▌")
+		}
 		for paragraph := range strings.SplitSeq(n.text, "\n") {
 			for _, line := range widget.Wrap(event.Printable(paragraph), width-3) {
 				lines = append(lines, theme.Fill(th.Bar, theme.Fit(edge+line, width)))
@@ -96,9 +99,12 @@ func (a *app) announce(events []event.Event) {
 		case e.Quiet:
 		case e.Kind == event.KindEnv:
 			a.tell(notice{text: "Dropped from the environment (--env NAME keeps one): " + strings.Join(a.info.Dropped, ", ")})
-		case e.Op == "rollback", e.Op == "grant", e.Op == "widen":
+		case e.Op == "rollback", e.Op == "grant", e.Op == "widen": // the user's own doing
+		case e.Op == "reload", e.Op == event.OpFail:
+			a.toast(e.Sentence())
+		case e.Kind == event.KindDLP && e.Op != "marker" && e.Op != "block": // routine, so the feed is enough
 		case e.IsNotice():
-			a.tell(notice{text: e.Sentence(), fault: e.Decision == policy.Deny})
+			a.tell(notice{text: e.Sentence(), fault: e.Decision == policy.Deny || e.Op == "error"})
 		case serverPort(e) != 0, e.Decision == policy.Deny && e.Approval == "":
 			latest = &events[i]
 		}

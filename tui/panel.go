@@ -40,7 +40,7 @@ func (a *app) stacked() bool { return a.layout.side > 0 && a.layout.rows >= stac
 
 // drawSide fills the panel beside the pane. The view in use gets the most room.
 func (a *app) drawSide(c *chrome, area rect) []string {
-	small := max(3, area.height/6)
+	small := max(3, area.height/5)
 	if !a.stacked() || area.height < int(tabCount+1)*small {
 		return a.drawBox(c, a.tab, area, true)
 	}

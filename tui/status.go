@@ -2,6 +2,7 @@ package tui
 
 import (
 	"strconv"
+	"time"
 
 	"charm.land/bubbles/v2/key"
 	"github.com/charmbracelet/x/ansi"
@@ -25,6 +26,9 @@ func (a *app) statusLine() (line string, cursor int) {
 		badge = th.BadBadge.Render(" paused ")
 	}
 	left, right := badge+" ", th.Muted.Render(event.Printable(a.info.Tier)+" sandbox")+" "
+	if a.asking.Open() && a.asking.aside {
+		right = words.Join(a.asking.Countdown(th, time.Now()), right)
+	}
 	room := width - ansi.StringWidth(left+right) - 2
 
 	text, hints, typing := a.statusText(room)
@@ -53,15 +57,15 @@ func (a *app) statusText(room int) (text string, hints []key.Binding, typing boo
 	case a.prompting() && a.asking.Offered():
 		return "", []key.Binding{keys.Prompt.HintAs(keys.Back, "cancel")}, false
 	case a.prompting():
-		return th.Muted.Render("Your keys are not an answer yet. Stop typing to answer."), nil, false
+		if a.atAgent() {
+			text = "Keys still go to " + a.agent + ". "
+		}
+		return th.Muted.Render(text + "Pause to answer."), nil, false
 	case a.menu:
 		again := key.NewBinding(key.WithKeys(""), key.WithHelp(string(a.settings.Prefix), "send it to "+a.agent))
 		return "", []key.Binding{keys.Field.Hint(keys.Back), again}, false
 	case a.entry != nil:
 		text = th.Strong.Render(a.entry.label) + a.entry.Line(room-ansi.StringWidth(a.entry.label))
-		if a.entry.single {
-			return text, nil, true
-		}
 		return text, []key.Binding{keys.Field.Hint(keys.Submit), keys.Field.Hint(keys.Back)}, true
 	case a.notices.toast != "" && !a.pane.Scrolling():
 		return a.notices.toast, nil, false

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/event"
@@ -49,7 +51,7 @@ func (a *app) summary() []string {
 	default:
 		section("Changed", tally.Totals(th))
 		section("", firstFew(th, tally.Rows, func(row views.ChangeRow) string {
-			return row.Sign(th) + " " + theme.Tail(row.Name(), a.layout.cols-28) + " " + row.Lines(th)
+			return row.Sign(th) + " " + theme.Tail(row.Name(), max(20, a.layout.cols-28)) + " " + row.Lines(th)
 		})...)
 	}
 
@@ -79,11 +81,12 @@ func firstFew[T any](th *theme.Theme, all []T, draw func(T) string) []string {
 
 func (a *app) denialLine(e *feed.Entry) string {
 	th := a.theme
-	line := th.Bad.Render("✗") + " " + words.Verb(e.Op) + " " + a.places.Target(e.Kind, e.Op, event.Shorten(e.Target, 200))
+	tail := "  " + th.Muted.Render(event.Printable(words.Join(e.Rule, e.Approval)))
 	if e.Count > 1 {
-		line += " ×" + strconv.Itoa(e.Count)
+		tail = " ×" + strconv.Itoa(e.Count) + tail
 	}
-	return line + "  " + th.Muted.Render(event.Printable(words.Join(e.Rule, e.Approval)))
+	room := max(20, a.layout.cols-13-ansi.StringWidth(tail))
+	return th.Bad.Render("✗") + " " + ansi.Truncate(words.Verb(e.Op)+" "+a.places.Target(e.Kind, e.Op, e.Target), room, "…") + tail
 }
 
 func (a *app) undoCommand() string {

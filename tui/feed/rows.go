@@ -27,6 +27,8 @@ const (
 // outcome is how an event ended, as a sign and as a word.
 func outcome(th *theme.Theme, e event.Event) (sign, word string, style lipgloss.Style) {
 	switch {
+	case e.Kind == event.KindInjection, e.Kind == event.KindDLP, e.Op == event.OpFail:
+		return "!", "", th.Warn
 	case e.IsNotice():
 		return "·", "", th.Accent
 	case e.Decision == policy.Deny && e.Quiet:
@@ -36,7 +38,7 @@ func outcome(th *theme.Theme, e event.Event) (sign, word string, style lipgloss.
 	case e.Approval == string(approval.Approved):
 		return "✓", "approved", th.Good
 	case e.Decision == policy.Audit && e.Approval == "":
-		return "•", "noted", th.Warn
+		return "•", "audited", th.Warn
 	default:
 		return "✓", "allowed", th.Good
 	}
@@ -69,11 +71,7 @@ func (m *Model) Row(th *theme.Theme, e *Entry, width int) string {
 		sign += " " + theme.Fit(word, len("approved"))
 	}
 	head += style.Render(sign) + " "
-	if e.IsNotice() {
-		head += style.Render(words.Verb(e.Op)) + " "
-	} else {
-		head += words.Verb(e.Op) + " "
-	}
+	head += verb(e.Event)
 	count := ""
 	if e.Count > 1 {
 		count = th.Warn.Render(" ×" + strconv.Itoa(e.Count))
@@ -96,6 +94,18 @@ func (m *Model) Row(th *theme.Theme, e *Entry, width int) string {
 		target = theme.Fill(th.Strong, target)
 	}
 	return theme.Spread(head+target+count, th.Muted.Render(who)+" ", width)
+}
+
+// verb goes before an event's target. A notice's target is a sentence by itself.
+func verb(e event.Event) string {
+	switch {
+	case e.Kind == event.KindEnv:
+		return "dropped "
+	case e.IsNotice():
+		return ""
+	default:
+		return words.Verb(e.Op) + " "
+	}
 }
 
 // clip keeps a huge command from being measured whole for one row.
@@ -156,7 +166,7 @@ func (m *Model) Explain(th *theme.Theme, e Entry, width int) (title string, line
 		fixed = "No grant can lift this denial."
 	}
 	return title, slices.Concat(
-		widget.Headline(th, words.Verb(e.Op)+" "+m.Places.Target(e.Kind, e.Op, e.Target), width),
+		widget.Headline(th, verb(e.Event)+m.Places.Target(e.Kind, e.Op, e.Target), width),
 		[]string{""},
 		fact("Why", e.Reason, e.Detail, fixed),
 		fact("Instead", e.Instead),

@@ -117,6 +117,9 @@ func (m *Model) position() int {
 }
 
 func (m *Model) show(p approval.Prompt, now time.Time) Result {
+	if m.proof == "" {
+		m.held = nil // they only moved about in this prompt
+	}
 	result := m.Release(now)
 	m.shown, m.page, m.body = p, widget.Page{}, body{}
 	return result
@@ -180,7 +183,7 @@ func (m *Model) Input(msg tea.Msg, now time.Time) Result {
 			return m.show(m.queue[(m.position()+1)%len(m.queue)], now)
 		case m.page.Overflows() && m.page.Move(action):
 			return Result{}
-		case m.choose(action), m.edit(msg):
+		case m.choose(action), m.page.Move(action), m.edit(msg):
 			m.held, m.note = append(m.held, msg), ""
 			if m.chosen().message {
 				m.held = nil // four deliberate keys lead here, and a message is not for the pane
@@ -197,11 +200,11 @@ func (m *Model) Input(msg tea.Msg, now time.Time) Result {
 }
 
 func (m *Model) choose(action keys.Action) bool {
-	switch {
-	case action == keys.Next:
+	switch action {
+	case keys.Next:
 		m.choice = (m.choice + 1) % len(m.choices())
-	case action == keys.Previous && m.choice > 0:
-		m.choice--
+	case keys.Previous:
+		m.choice = max(0, m.choice-1)
 	default:
 		return false
 	}

@@ -123,6 +123,7 @@ func TestKeys(t *testing.T) {
 		{"esc as it appears", confirm, "\x1b", "\x1b", nil},
 		{"typing that starts again", confirm, "ok_yes\r", "okyes\r", nil},
 		{"a number in a sentence", math, "_43 tests\r", "43 tests\r", nil},
+		{"tabs in a sentence", math, "_\t\tx", "\t\tx", nil},
 		{"a paste", math, "_|43\r", "43\r", nil},
 		{"a paste after y", confirm, "_y|\r", "y\r", nil},
 		{"a paste with no brackets", confirm, "_y\rmore\r", "y\rmore\r", nil},

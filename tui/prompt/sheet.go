@@ -65,11 +65,7 @@ func (m *Model) Sheet(th *theme.Theme, width, height int, now time.Time) []strin
 		m.body = m.layOut(th, inner)
 	}
 	foot := m.queueLines(th, inner)
-	if m.note != "" {
-		foot = append(foot, th.Bad.Render(event.Printable(m.note)))
-	} else {
-		foot = append(foot, "")
-	}
+	foot = append(foot, m.remark(th))
 	answerLines := m.answerLines(th, inner)
 	foot = foot[max(0, len(foot)-max(0, height-6-len(answerLines))):]
 	room := height - 2 - len(foot) - len(answerLines)
@@ -93,6 +89,24 @@ func (m *Model) Sheet(th *theme.Theme, width, height int, now time.Time) []strin
 	return rows[max(0, len(rows)-height):]
 }
 
+// remark is the line above the answers: what went wrong, or what the chosen one commits to.
+func (m *Model) remark(th *theme.Theme) string {
+	switch scope := m.chosen().scope; {
+	case m.note != "":
+		return th.Bad.Render(event.Printable(m.note))
+	case m.Offered() && scope == approval.ThisRun:
+		return th.Muted.Render("The grant will last until the run ends. Nothing is written.")
+	case m.Offered():
+		return th.Muted.Render("The grant will be written to that file, for every run of this project.")
+	case scope == approval.ThisRun:
+		return th.Muted.Render("Exactly this will go through unasked until the run ends.")
+	case scope == approval.Project:
+		return th.Muted.Render("Exactly this will go through unasked in every run of this project.")
+	default:
+		return ""
+	}
+}
+
 func (m *Model) title() string {
 	if m.Offered() {
 		return "Allow this from now on?"
@@ -103,6 +117,11 @@ func (m *Model) title() string {
 		title = "Allow this command?"
 	case policy.KindNetwork:
 		title = "Allow this connection?"
+		if m.shown.Request.Op == policy.OpListen {
+			title = "Publish this server on your machine's loopback?"
+		}
+	case policy.KindModel:
+		title = "Allow this use of the model?"
 	case policy.KindFile:
 		title = "Allow this file access?"
 	case policy.KindLink:
@@ -155,7 +174,8 @@ func (m *Model) layOut(th *theme.Theme, width int) body {
 	rule := fact("Rule", words.Join(v.Rule, m.Places.Path(v.Source)))
 	b := body{theme: th, width: width, what: widget.Headline(th, m.Summary(p), width), why: fact("Why", v.Reason, v.Detail)}
 	if m.Offered() {
-		b.rest = slices.Concat(rule, fact("Grant", strings.Split(p.Grant.String(), "\n")...), fact("Saved in", m.Places.Folder(m.GrantsFile)+", if always"))
+		grant := strings.Split(p.Grant.String(), "\n")
+		b.rest = slices.Concat(rule, fact("Grant", grant...), fact("File", m.Places.Folder(m.GrantsFile)))
 		return b
 	}
 	if p.Request.Kind == policy.KindClipboard {
@@ -233,7 +253,7 @@ func (m *Model) Entry(th *theme.Theme, width int) (text string, hints []key.Bind
 	}
 	hints = []key.Binding{keys.Prompt.HintAs(keys.Submit, enter), keys.Prompt.Hint(keys.Next), keys.Prompt.HintAs(keys.Back, esc)}
 	if m.page.Overflows() {
-		hints = append(hints, keys.Prompt.Hint(keys.Down))
+		hints = slices.Insert(hints, 0, keys.Prompt.Hint(keys.Down))
 	}
 	if len(m.queue) > 1 && !m.Offered() {
 		hints = append(hints, keys.Prompt.Hint(keys.NextPrompt))

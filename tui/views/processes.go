@@ -97,7 +97,7 @@ func (p *Processes) Note(th *theme.Theme) string {
 	for _, row := range p.rows {
 		percent, memory = percent+row.percent, memory+row.Memory
 	}
-	return th.Muted.Render(fmt.Sprintf("cpu %.0f%% · memory %s", percent, words.Bytes(memory)))
+	return th.Muted.Render(fmt.Sprintf("%d in all · cpu %.0f%% · %s", len(p.rows), percent, words.Bytes(memory)))
 }
 
 // Explain lays out a process with its whole command.
