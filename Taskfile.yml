@@ -50,6 +50,14 @@ tasks:
     desc: Time a verdict among 1,000 rules, and loading the default profile
     cmd: go test -run '^$' -bench 'Verdict|Load' ./policy
 
+  picture:
+    desc: Make the README's picture, docs/screen.svg, from the demo
+    deps: [build]
+    cmd: >-
+      go run ./tui/picture -cols 124 -rows 34 -o docs/screen.svg
+      -see '(?s)1 of 4.*goes on' -type '\r' -see '(?s)2 of 4.*goes on' -type '\r'
+      -see '\d+ \+ \d+ =' -see 'notes.tmp' -see '└ rm' -- ./belay demo
+
   bench:
     desc: Run every Go benchmark, one package at a time
     cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}

@@ -11,6 +11,7 @@ import (
 
 	uv "github.com/charmbracelet/ultraviolet"
 
+	"belay/internal/mockmodel"
 	"belay/internal/sandtest"
 	"belay/tui/term"
 )
@@ -113,8 +114,8 @@ func TestWideScreenShowsEveryView(t *testing.T) {
 	s.See("− two")
 	s.Press(prefix, "f", "esc", "ctrl+c")
 	s.Enter("exit 3")
-	undo := s.Wait().Want(3).Says("exit 3", "notes.txt", "belay checkpoint rollback").Stdout
-	p.Sh(strings.SplitN(undo[strings.Index(undo, "belay checkpoint rollback"):], "\n", 2)[0] + " --yes")
+	s.Wait().Want(3).Says("49 128", "~ notes.txt +2 −1")
+	p.Sh(s.Match(`Undo +(belay .*)`)[1] + " --yes")
 	if p.Read("notes.txt") != "one\ntwo\n" || p.Exists("new.txt") {
 		t.Error("the summary's command did not undo the run")
 	}
@@ -269,4 +270,23 @@ func TestPickerOffersWhatIsInstalled(t *testing.T) {
 	s.See("demo")
 	s.Press("esc")
 	s.Wait().Want(0).Omits("Changed")
+}
+
+func TestStatusLineCountsTokens(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "curl")
+	model := httptest.NewServer(mockmodel.New("hello"))
+	defer model.Close()
+	p.Env = append(p.Env, "ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY=made-up-key")
+	p.Write("~/bin/claude", `#!/bin/sh
+while curl -so /dev/null "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -H 'anthropic-version: 2023-06-01' \
+	-H 'content-type: application/json' -d '{"model":"m","max_tokens":9,"messages":[{"role":"user","content":"hi"}]}' && read _; do :; done
+`)
+	s := p.Screen("run", "--", p.Path("~/bin/claude"))
+	s.Match(`claude · .*120 tokens`)
+	s.Press("enter")
+	s.Match(`claude · .*240 tokens`)
+	s.Press("ctrl+d")
+	s.Wait().Says("240 tokens")
 }

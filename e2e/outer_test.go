@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"math/rand/v2"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	uv "github.com/charmbracelet/ultraviolet"
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"belay/internal/sandtest"
@@ -111,4 +114,52 @@ func TestResizingReachesTheAgentAndTinyTerminalsWork(t *testing.T) {
 	s.Press(prefix, "b")
 	s.Enter("stty size")
 	s.See("39 130")
+}
+
+func TestClosingTheTerminalEndsTheRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	master, tty, err := pty.Open()
+	must(t, err)
+	cmd := p.Command("belay", "run", "--", "sh", "-c", ": >started; exec sleep 600")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	belay := startChild(t, cmd)
+	must(t, tty.Close())
+	p.Until("the agent", func() bool { return p.Exists("started") })
+	must(t, master.Close())
+	if !belay.ends() {
+		t.Fatal("belay outlives its terminal")
+	}
+	if status := belay.status(); status != 128+int(syscall.SIGTERM) {
+		t.Errorf("belay exited with %d", status)
+	}
+}
+
+func TestTheScreenOutlastsRandomInput(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write(".env", "A=1\n")
+	s := askingScreen(p, `stty raw -echo; cat .env; echo x >a; (sleep 1; touch b) & echo ready; exec cat >/dev/null`, "--envelope", "*")
+	s.See("ready")
+	names := strings.Fields(`f d t n c a o e p [ / b ? v i space enter esc tab shift+tab up down pgup pgdown g G r A j 1 backspace`)
+	buttons := []uv.MouseButton{uv.MouseLeft, uv.MouseWheelUp, uv.MouseWheelDown}
+	random, cols, rows := rand.New(rand.NewPCG(1, 2)), 80, 24
+	for range 1500 {
+		switch n := random.IntN(20); {
+		case n == 0:
+			cols, rows = 1+random.IntN(180), 1+random.IntN(50)
+			s.Resize(cols, rows)
+		case n < 4:
+			s.Click(buttons[random.IntN(len(buttons))], random.IntN(cols), random.IntN(rows))
+		case n < 9:
+			s.Press(prefix, names[random.IntN(len(names))])
+		default:
+			s.Press(names[random.IntN(len(names))])
+		}
+		// Pacing lets resizes and background work fall between the keys.
+		time.Sleep(time.Millisecond)
+	}
+	s.Signal(syscall.SIGTERM)
+	s.Wait().Want(128 + int(syscall.SIGTERM))
 }

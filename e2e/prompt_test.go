@@ -221,3 +221,15 @@ func TestClipboardWritesFollowThePolicy(t *testing.T) {
 	s.Enter("y")
 	sentToTerminal(p, s, copied)
 }
+
+func TestPromptMakesWayForALookAtThePanel(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := askingScreen(p, `echo x >edited; touch made`)
+	sumShown(s)
+	s.Press(prefix, "d")
+	s.See("+ edited", "back to the prompt", "denies in")
+	s.Press("esc")
+	s.Solve()
+	s.Wait().Want(0)
+}

@@ -40,8 +40,8 @@ func (a *app) stacked() bool { return a.layout.side > 0 && a.layout.rows >= stac
 
 // drawSide fills the panel beside the pane. The view in use gets the most room.
 func (a *app) drawSide(c *chrome, area rect) []string {
-	small := max(3, area.height/5)
-	if !a.stacked() || area.height < int(tabCount+1)*small {
+	small := max(area.height/5, min(5, area.height/int(tabCount)))
+	if !a.stacked() || small < 3 {
 		return a.drawBox(c, a.tab, area, true)
 	}
 	var lines []string

@@ -20,7 +20,7 @@ import (
 
 // The least widths at which a row has its outcome in words, and its time.
 const (
-	wordsFrom = 50
+	wordsFrom = 46
 	timeFrom  = 66
 )
 

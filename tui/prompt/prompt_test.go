@@ -87,10 +87,11 @@ func (b *bench) play(script string) {
 func (b *bench) agentGot() string {
 	text := ""
 	for _, msg := range b.passed {
-		if paste, ok := msg.(tea.PasteMsg); ok {
-			text += paste.Content
-		} else {
-			text += string(msg.(tea.KeyPressMsg).Code)
+		switch msg := msg.(type) {
+		case tea.PasteMsg:
+			text += msg.Content
+		case tea.KeyPressMsg:
+			text += string(msg.Code)
 		}
 	}
 	return text

@@ -138,9 +138,13 @@ func (m *Model) title() string {
 // Countdown says when the prompt in view denies by itself.
 func (m *Model) Countdown(th *theme.Theme, now time.Time) string {
 	left := int(max(0, m.shown.Deadline.Sub(now)+time.Second-1) / time.Second)
-	text, style := fmt.Sprintf("denies in %ds", left), th.Muted
+	span := fmt.Sprintf("%ds", left)
+	if left > 120 {
+		span = fmt.Sprintf("%d:%02d", left/60, left%60)
+	}
+	text, style := "denies in "+span, th.Muted
 	if m.Offered() {
-		text = fmt.Sprintf("closes in %ds", left)
+		text = "closes in " + span
 	}
 	if m.shown.Waiting > 1 {
 		text = fmt.Sprintf("%d identical requests · %s", m.shown.Waiting, text)
