@@ -14,6 +14,9 @@ import (
 	"belay/tui/words"
 )
 
+// minEntry is the room that a prompt's answer gets before anything else on the line.
+const minEntry = 20
+
 // statusLine draws the last row, and gives the cursor's column if it belongs
 // there. The agent can draw nothing on this row, so prompts take their answers on it.
 func (a *app) statusLine() (line string, cursor int) {
@@ -28,6 +31,9 @@ func (a *app) statusLine() (line string, cursor int) {
 	left, right := badge+" ", th.Muted.Render(event.Printable(a.info.Tier)+" sandbox")+" "
 	if a.asking.Open() && a.asking.aside {
 		right = words.Join(a.asking.Countdown(th, time.Now()), right)
+	}
+	if a.prompting() && width-ansi.StringWidth(left+right) < minEntry {
+		right = ""
 	}
 	room := width - ansi.StringWidth(left+right) - 2
 
