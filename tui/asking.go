@@ -138,7 +138,7 @@ func (a *app) offer(entry *feed.Entry) {
 			a.asking.Offer = approval.Grant{}
 			if outcome.Ending == approval.Approved && a.report(err) {
 				entry.Lifted = true
-				a.toast(a.theme.Good.Render("✓") + " allowed from now on: " + words.Verb(e.Op) + " " + a.places.Target(e.Kind, e.Op, e.Target))
+				a.toast(a.theme.Good.Render("✓") + " allowed from now on: " + words.Verb(e.Kind, e.Op) + " " + a.places.Target(e.Kind, e.Op, e.Target))
 			}
 		}
 	})

@@ -114,7 +114,7 @@ func (a *app) announce(events []event.Event) {
 		return
 	}
 	th := a.theme
-	text := th.Bad.Render("✗ denied ") + words.Verb(latest.Op) + " " + a.places.Target(latest.Kind, latest.Op, event.Shorten(latest.Target, 500))
+	text := th.Bad.Render("✗ denied ") + words.Verb(latest.Kind, latest.Op) + " " + a.places.Target(latest.Kind, latest.Op, event.Shorten(latest.Target, 500))
 	if serverPort(*latest) != 0 {
 		text = th.Accent.Render("●") + " server on " + event.Printable(latest.Target) + "  " + a.prefixed(keys.Publish, "publish")
 	} else if a.canAllow(&feed.Entry{Event: *latest}) {

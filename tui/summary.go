@@ -86,7 +86,7 @@ func (a *app) denialLine(e *feed.Entry) string {
 		tail = " ×" + strconv.Itoa(e.Count) + tail
 	}
 	room := max(20, a.layout.cols-13-ansi.StringWidth(tail))
-	return th.Bad.Render("✗") + " " + ansi.Truncate(words.Verb(e.Op)+" "+a.places.Target(e.Kind, e.Op, e.Target), room, "…") + tail
+	return th.Bad.Render("✗") + " " + ansi.Truncate(words.Verb(e.Kind, e.Op)+" "+a.places.Target(e.Kind, e.Op, e.Target), room, "…") + tail
 }
 
 func (a *app) undoCommand() string {

@@ -104,7 +104,7 @@ func verb(e event.Event) string {
 	case e.IsNotice():
 		return ""
 	default:
-		return words.Verb(e.Op) + " "
+		return words.Verb(e.Kind, e.Op) + " "
 	}
 }
 

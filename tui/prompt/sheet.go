@@ -115,6 +115,9 @@ func (m *Model) title() string {
 	switch m.shown.Request.Kind {
 	case policy.KindCommand:
 		title = "Allow this command?"
+		if m.shown.Request.Op == policy.OpDelete {
+			title = "Allow this command to go on deleting?"
+		}
 	case policy.KindNetwork:
 		title = "Allow this connection?"
 		if m.shown.Request.Op == policy.OpListen {
@@ -164,7 +167,7 @@ func (m *Model) Summary(p approval.Prompt) string {
 	if g.Op == policy.OpExec {
 		return "$ " + event.Printable(g.Target)
 	}
-	return words.Verb(g.Op) + " " + m.Places.Target(g.Kind, g.Op, g.Target)
+	return words.Verb(g.Kind, g.Op) + " " + m.Places.Target(g.Kind, g.Op, g.Target)
 }
 
 func (m *Model) layOut(th *theme.Theme, width int) body {

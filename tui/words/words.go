@@ -48,12 +48,16 @@ func (p Places) Target(kind policy.Kind, op policy.Op, target string) string {
 	return p.Path(target)
 }
 
-// Verb is an operation in a word.
-func Verb(op policy.Op) string {
-	if op == policy.OpExec {
+// Verb is an operation in the words that go before its target.
+func Verb(kind policy.Kind, op policy.Op) string {
+	switch {
+	case op == policy.OpExec:
 		return "run"
+	case kind == policy.KindCommand && op == policy.OpDelete:
+		return "mass deletion by" // the target is the program, not what it deletes
+	default:
+		return event.Printable(string(op))
 	}
-	return event.Printable(string(op))
 }
 
 // Count is a number with its noun, which takes an s in the plural.

@@ -15,6 +15,7 @@ func TestWords(t *testing.T) {
 		{p.Path("/home/a/app/~/.ssh"), "./~/.ssh"},
 		{p.Path("/home/a/app/a\nb"), `a\nb`},
 		{p.Target(policy.KindFile, policy.OpRename, "/home/a/app/x -> /home/a/y"), "x → ~/y"},
+		{Verb(policy.KindCommand, policy.OpDelete), "mass deletion by"},
 		{Bytes(999), "999B"},
 		{Bytes(1023 << 10), "1.0M"},
 		{Bytes(1<<63 - 1), "8.0E"},
