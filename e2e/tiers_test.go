@@ -266,6 +266,25 @@ func TestAReducedTierTakesTheUsersLeave(t *testing.T) {
 	p.Spawn(run()).Wait().Want(0)
 }
 
+func TestWithoutFUSETheAgentCannotWidenItsOwnRun(t *testing.T) {
+	t.Parallel()
+	p := onTier(t, "no-userns")
+	p.Write("rules.yaml", "version: 1\nextends: default\ncommands: [{match: uname, decision: deny}]\n")
+	run := p.start("printf 'version: 1\\nextends: default\\n' >rules.yaml; read line; uname", "--policy=rules.yaml")
+	run.See("takes a restart")
+	run.Wait().Says("denied `uname`")
+}
+
+func TestWithoutFUSEARollbackWorksDuringTheRun(t *testing.T) {
+	t.Parallel()
+	p := onTier(t, "no-fuse")
+	p.Write("a.txt", "before\n")
+	run := p.start("echo after >a.txt; echo WAITS; read line; cat a.txt")
+	run.See("WAITS")
+	p.Belay("checkpoint", "rollback", "last", "--yes").Want(0)
+	run.Wait().Says("WAITS\nbefore\n")
+}
+
 func TestFUSEThatTurnsUpLate(t *testing.T) {
 	t.Parallel()
 	p := onTier(t, "no-fuse")

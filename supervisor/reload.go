@@ -39,6 +39,11 @@ func (r *Run) watchPolicy() {
 }
 
 func (r *Run) reload(wasBroken bool) bool {
+	// Mounts cannot follow an edit, and nothing shows that it was not the agent's own.
+	if r.tier.NoFUSE {
+		r.notice(event.KindPolicy, "restart", "a policy file has changed; without FUSE that takes a restart")
+		return false
+	}
 	r.replacing.Lock()
 	defer r.replacing.Unlock()
 	old := r.policy.Load()
@@ -49,9 +54,6 @@ func (r *Run) reload(wasBroken bool) bool {
 		return false
 	}
 	r.policy.Store(next.Policy)
-	if r.tier.NoFUSE {
-		next.Pending = append(next.Pending, "any change to the file rules")
-	}
 	if next.Changed && len(next.Pending) > 0 {
 		r.Emit(event.Event{
 			Kind: event.KindPolicy, Op: "restart", Instead: "the rest of the edit applies now",

@@ -33,8 +33,8 @@ func (r *Run) signal(ctx context.Context, pid int, s gate.Signal) gate.Answer {
 	if !verdict.Permits() || request.Reach == policy.ReachSystem || request.Reach == policy.ReachExternal {
 		return gate.Answer{Errno: unix.EPERM}
 	}
-	// With no PID namespace, -1 and a pidfd could reach beyond the run.
-	if verdict.Redirect == "" && (!r.tier.Shared || s.Target != -1 && !s.ByDescriptor) {
+	// With no PID namespace, a group or a pidfd could by now stand for more than was judged.
+	if verdict.Redirect == "" && (!r.tier.Shared || s.Target > 0 && !s.ByDescriptor) {
 		return gate.Answer{Continue: true}
 	}
 	if verdict.Redirect != "" {
