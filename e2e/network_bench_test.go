@@ -50,10 +50,14 @@ func BenchmarkGatewayThroughput(b *testing.B) {
 
 // BenchmarkGatewayConnection times a look-up, a connect and the server's first byte.
 func BenchmarkGatewayConnection(b *testing.B) {
-	p := onlineProject(b)
-	server := listenAt(b, sandtest.PublicIPv4).serveTCP(func(conn *net.TCPConn) { _, _ = conn.Write([]byte{1}) })
-	bare, inside := measure(b, p, fmt.Sprintf("netprobe dials bench.test:%d 1000", server.Port), allowing(p, "bench.test"))
-	reportAdded(b, bare, inside)
+	for name, address := range map[string]string{"bench.test": sandtest.PublicIPv4, "localhost": "127.0.0.1"} {
+		b.Run(name, func(b *testing.B) {
+			p := onlineProject(b)
+			server := listenAt(b, address).serveTCP(func(conn *net.TCPConn) { _, _ = conn.Write([]byte{1}) })
+			bare, inside := measure(b, p, fmt.Sprintf("netprobe dials %s:%d 1000", name, server.Port), allowing(p, name))
+			reportAdded(b, bare, inside)
+		})
+	}
 }
 
 // BenchmarkFirstToken posts 200 KB of source code, in tool results of 2 KB.

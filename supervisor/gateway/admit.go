@@ -73,7 +73,11 @@ func (g *Gateway) dial(ctx context.Context, r policy.Request, mayForward bool) (
 	}
 	if refusal := new(Refusal); !errors.As(err, &refusal) && ctx.Err() == nil {
 		cause, hint, _ := strings.Cut(err.Error(), "\nhint: ")
-		g.report(r.PID, event.OpFail, r.Target(), policy.Verdict{Decision: policy.Audit, Rule: "unreachable", Reason: cause, Instead: hint})
+		g.report(r.PID, event.OpFail, r.Target(), policy.Verdict{
+			Decision: policy.Audit, Rule: "unreachable", Reason: cause, Instead: hint,
+			// A local client is told at once, and may only be probing.
+			Quiet: r.Host == host.Local,
+		})
 	}
 	return nil, err
 }

@@ -69,10 +69,11 @@ func (g *Gateway) connect(ctx context.Context, pid, fd int, to netip.AddrPort) A
 		}
 		return failure(err)
 	}
-	if name == host.Local && !g.hostAloneListens(to.Port()) {
+	r := g.request(pid, name, to.Port())
+	if name == host.Local && !g.meantForHost(r) {
 		return Answer{Errno: unix.ECONNREFUSED}
 	}
-	return g.connectOut(ctx, s, to.Addr(), g.request(pid, name, to.Port()))
+	return g.connectOut(ctx, s, to.Addr(), r)
 }
 
 func (g *Gateway) nameOf(addr netip.Addr) (string, bool) {
@@ -104,12 +105,17 @@ func (g *Gateway) connectInside(s socket, to netip.AddrPort) Answer {
 	return failure(err)
 }
 
-// hostAloneListens is false too when a server inside has the port in the other address family.
-func (g *Gateway) hostAloneListens(port uint16) bool {
+// meantForHost reports whether a connection that nothing inside took is one to
+// the host. The kernel's tables take milliseconds to read, so an opened port needs none.
+func (g *Gateway) meantForHost(r policy.Request) bool {
 	if g.Shared {
-		return listensOn(hostProcNet, port) && !g.ownsPort(port)
+		return listensOn(hostProcNet, r.Port) && !g.ownsPort(r.Port)
 	}
-	return !g.servers.publishes(port) && listensOn(hostProcNet, port) && !listensOn(g.ProcNet, port)
+	// A server inside may have the port in the other address family.
+	if g.servers.publishes(r.Port) || g.servers.hasHeard(r.Port) && listensOn(g.ProcNet, r.Port) {
+		return false
+	}
+	return g.Judge(r).Permits() || listensOn(hostProcNet, r.Port)
 }
 
 func (g *Gateway) connectOut(ctx context.Context, s socket, family netip.Addr, r policy.Request) Answer {

@@ -57,6 +57,13 @@ func (s *servers) at(port uint16) *server {
 	return s.byPort[port]
 }
 
+// hasHeard reports whether anything inside has ever listened on the port.
+func (s *servers) hasHeard(port uint16) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byPort[port] != nil
+}
+
 // publishes reports whether the listener on that port of the host is the gateway's own.
 func (s *servers) publishes(hostPort uint16) bool {
 	s.mu.Lock()
