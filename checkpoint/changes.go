@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"belay/checkpoint/journal"
+	"belay/checkpoint/objects"
 	"belay/checkpoint/textdiff"
 	"belay/checkpoint/tree"
 )
@@ -235,17 +236,25 @@ func (s *Store) Trash() ([]Revision, error) {
 	type arrival struct {
 		mark, inode uint64
 		birth       int64
+		content     objects.Hash
+	}
+	// A file is known by its content if that was read, since a rollback moves by copying.
+	of := func(mark uint64, s State) arrival {
+		if s.Hashed() && s.Size > 0 {
+			return arrival{mark: mark, content: s.Hash}
+		}
+		return arrival{mark: mark, inode: s.Inode, birth: s.Birth}
 	}
 	arrived, last := map[arrival]bool{}, map[string]int{}
 	for i, r := range all {
 		last[r.Path] = i
-		if r.After.Exists() && r.After.Birth != 0 {
-			arrived[arrival{r.Mark.ID, r.After.Inode, r.After.Birth}] = true
+		if r.After.Exists() && (r.After.Hashed() || r.After.Birth != 0) {
+			arrived[of(r.Mark.ID, r.After)] = true
 		}
 	}
 	var trash []Revision
 	for i, r := range all {
-		if last[r.Path] != i || r.After.Exists() || r.Before.IsDir() || arrived[arrival{r.Mark.ID, r.Before.Inode, r.Before.Birth}] {
+		if last[r.Path] != i || r.After.Exists() || r.Before.IsDir() || arrived[of(r.Mark.ID, r.Before)] {
 			continue
 		}
 		if now, err := s.tree.Stat(r.Path); err == nil && !now.Exists() && s.isKept(r.Before) {

@@ -91,6 +91,9 @@ func (s *Store) now(p string, known ...State) (State, error) {
 		return state, nil
 	}
 	f, state, err := s.tree.Read(p)
+	if tree.Gone(err) {
+		return s.tree.Stat(p)
+	}
 	if err != nil {
 		return state, err
 	}

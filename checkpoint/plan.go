@@ -188,9 +188,10 @@ func (p *planner) change(it *item, before, after State) FileChange {
 	return c
 }
 
-func (p *planner) skip(it *item, lost bool, reason string) {
+// lose leaves out a path that cannot be restored.
+func (p *planner) lose(it *item, reason string) {
 	it.want, it.relink = it.now, false
-	p.plan.Skipped = append(p.plan.Skipped, Skip{it.path, reason, lost})
+	p.plan.Skipped = append(p.plan.Skipped, Skip{it.path, reason, true})
 }
 
 // choose enters a conflict in the plan, and reports whether to take the restored side.

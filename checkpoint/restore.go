@@ -270,7 +270,7 @@ func (r *restoration) end() error {
 			if after.Hashed() && !r.objects.Has(after.Hash) {
 				after.Hash = State{}.Hash
 			}
-		case err != nil || after.Exists() && !(after.IsDir() && t.State.IsDir()):
+		case err != nil || after.Exists() && (!after.IsDir() || !t.State.IsDir()):
 			after = t.before
 		}
 		delete(r.left, t.Path)

@@ -254,7 +254,7 @@ func thin(edits []journal.Edit, unread map[uint64]bool) []journal.Edit {
 	var thinned []journal.Edit
 	last := map[string]int{}
 	for _, e := range edits {
-		if i, ok := last[e.Path]; ok && continues(thinned[i], e) && !(e.Before.IsFile() && unread[e.Before.Inode]) {
+		if i, ok := last[e.Path]; ok && continues(thinned[i], e) && (!e.Before.IsFile() || !unread[e.Before.Inode]) {
 			thinned[i].After, thinned[i].Open, thinned[i].Flags = e.After, e.Open, e.Flags&^journal.AttrOnly
 			continue
 		}

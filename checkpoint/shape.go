@@ -30,26 +30,18 @@ func (p *planner) findContent() error {
 	moving := map[string]bool{}
 	for _, it := range p.sorted() {
 		if kind := it.want.Type(); it.changes() && (kind == unix.S_IFCHR || kind == unix.S_IFBLK) {
-			p.skip(it, true, "it was a device")
+			p.lose(it, "it was a device")
 		}
 		if _, drafted := p.drafts[it.want.Hash]; drafted || !it.needsContent() {
 			continue
 		}
-		for _, name := range slices.Backward(holders[it.want.Inode]) {
-			if now, _ := p.tree.Stat(name); now.IsFile() && now.SameVersion(it.want) && !it.want.Hashed() {
-				it.source = name
-				if holder := p.items[name]; holder != nil && !holder.want.SameContent(holder.now) && !moving[name] {
-					it.via, moving[name] = journal.Move, true
-					break
-				}
-			}
-		}
+		p.findHolder(it, holders[it.want.Inode], moving)
 		switch {
 		case it.source != "" || p.isKept(it.want):
 		case it.want.Dropped:
-			p.skip(it, true, "it was build output, which the full store dropped")
+			p.lose(it, "it was build output, which the full store dropped")
 		default:
-			p.skip(it, true, fmt.Sprintf("its %s were not kept", Bytes(it.want.Size)))
+			p.lose(it, fmt.Sprintf("its %s were not kept", Bytes(it.want.Size)))
 		}
 	}
 	for _, it := range p.sorted() {
@@ -60,6 +52,20 @@ func (p *planner) findContent() error {
 		}
 	}
 	return nil
+}
+
+// findHolder looks for an unread file under its later names, and prefers one that goes.
+func (p *planner) findHolder(it *item, names []string, moving map[string]bool) {
+	for _, name := range slices.Backward(names) {
+		if now, _ := p.tree.Stat(name); !now.IsFile() || !now.SameVersion(it.want) || it.want.Hashed() {
+			continue
+		}
+		it.source = name
+		if holder := p.items[name]; holder != nil && !holder.want.SameContent(holder.now) && !moving[name] {
+			it.via, moving[name] = journal.Move, true
+			return
+		}
+	}
 }
 
 // canMove reports whether the store can take a file over without copying it.
@@ -143,7 +149,7 @@ func (p *planner) addParents() error {
 				continue
 			}
 			if !parent.want.IsDir() {
-				p.skip(it, true, dir+" is no longer a folder")
+				p.lose(it, dir+" is no longer a folder")
 				missing = nil
 				break
 			}
@@ -152,7 +158,7 @@ func (p *planner) addParents() error {
 			}
 		}
 		if _, covered := p.tree.Name(p.tree.Abs(it.path)); !covered {
-			p.skip(it, true, "its repository is gone")
+			p.lose(it, "its repository is gone")
 			continue
 		}
 		for _, parent := range missing {

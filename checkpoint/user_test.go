@@ -1,9 +1,12 @@
 package checkpoint_test
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"belay/checkpoint"
@@ -192,4 +195,44 @@ func TestTwoRunsShareATimeline(t *testing.T) {
 	c.reopen()
 	_, err = c.store.Rollback(checkpoint.Request{Mark: second})
 	wantError(t, err, "is at work in this workspace")
+}
+
+func TestWritersReadersAndPurgesAtOnce(t *testing.T) {
+	a := newModelRig(t, 2)
+	b, outside := rigAt(t, a.dir, a.options.Dir), rigAt(t, a.dir, a.options.Dir)
+	before, start := a.picture(), a.start()
+	b.start()
+	var writers, others sync.WaitGroup
+	for i, r := range []*rig{a, a, b, b} {
+		// Each has a folder of its own, as it looks at the tree outside the store's lock.
+		own := *r
+		own.mkdir(fmt.Sprint(i))
+		own.dir = r.path(fmt.Sprint(i))
+		writers.Go(func() {
+			changes := own.churner(uint64(i))
+			for step := range uint64(15) {
+				own.step = checkpoint.Step{ID: step + 1}
+				changes.Do(20)
+			}
+		})
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	others.Go(func() {
+		for ctx.Err() == nil {
+			_, err := outside.store.Purge(checkpoint.Purge{Keep: new(3)})
+			_, listErr := a.store.Marks()
+			// What is being changed may be gone by the time that it is read.
+			_, _ = a.run.Touched()
+			a.run.Created(a.path("0/a"))
+			if err != nil || listErr != nil {
+				t.Error(err, listErr)
+			}
+		}
+	})
+	writers.Wait()
+	stop()
+	others.Wait()
+	want(t, "left", leftOver(outside.back(start)), "")
+	a.looks(before)
+	a.sound()
 }

@@ -86,7 +86,7 @@ func (d Dir) Peek(id uint64) (m Mark, size Size, summed bool, err error) {
 	if n == len(data) {
 		end, _ := f.Seek(0, io.SeekEnd)
 		if _, err := f.ReadAt(data[n-sizeFrame:], end-sizeFrame); err != nil {
-			return m, size, false, nil //nolint:nilerr // cut short meanwhile: the caller reads it whole
+			return m, size, false, nil // cut short meanwhile: the caller reads it whole
 		}
 	}
 	size, summed = decodeSize(data[max(0, n-sizeFrame):n])
@@ -159,7 +159,7 @@ func (d Dir) put(m Mark, data []byte, durable bool) (*Writer, error) {
 
 // Create starts a step with its mark and any records that go with it. The ID must be new.
 func (d Dir) Create(m Mark, records []byte) (*Writer, error) {
-	return d.put(m, append(m.encode(nil), records...), false)
+	return d.put(m, append(m.encode(), records...), false)
 }
 
 // Resume opens a step for more records. If the step was read, it cuts off what

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"belay/checkpoint/objects"
@@ -30,7 +31,7 @@ func TestAStepReadsBackAsWritten(t *testing.T) {
 }
 
 func TestACutIsNoDamageAndAFlippedBitIs(t *testing.T) {
-	data, start := sample().encode(), len(sample().Mark.encode(nil))
+	data, start := sample().encode(), len(sample().Mark.encode())
 	for i := start; i < len(data); i++ {
 		if step, ok := parse(data[:i]); !ok || step.Damaged || step.End > int64(i) {
 			t.Fatalf("cut at %d: %+v", i, step)
@@ -46,7 +47,7 @@ func TestACutIsNoDamageAndAFlippedBitIs(t *testing.T) {
 
 func TestAPathThatLeavesTheWorkspaceIsDamage(t *testing.T) {
 	for _, path := range []string{"", "..", "../a", "a/../../b", "/a/../b", "a//b"} {
-		if step, _ := parse(Record{Type: TypeBefore, Path: path}.Append(Mark{}.encode(nil))); !step.Damaged || len(step.Edits) > 0 {
+		if step, _ := parse(Record{Type: TypeBefore, Path: path}.Append(Mark{}.encode())); !step.Damaged || len(step.Edits) > 0 {
 			t.Errorf("%q was taken", path)
 		}
 	}
@@ -56,7 +57,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(sample().encode(), []byte("\x02\x01a\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, data, body []byte) {
 		// A frame of the fuzzer's own would rarely have the right checksum.
-		step, ok := parse(frame(data[:len(data):len(data)], func(e encoder) encoder { return append(e, body...) }))
+		step, ok := parse(frame(slices.Clip(data), func(e encoder) encoder { return append(e, body...) }))
 		if !ok {
 			return
 		}

@@ -31,8 +31,8 @@ type Mark struct {
 // MaxLabel is the longest label that a mark holds.
 const MaxLabel = 4096
 
-func (m Mark) encode(b []byte) []byte {
-	return frame(b, func(e encoder) encoder {
+func (m Mark) encode() []byte {
+	return frame(nil, func(e encoder) encoder {
 		e = append(e, byte(TypeMark)).uint(m.ID).int(m.Time).text(m.Kind).text(m.Label).text(m.Run)
 		return e.uint(m.Through).bits(m.Ran).uint(m.Files)
 	})
@@ -192,7 +192,7 @@ func (s *Step) add(r Record, last map[string]int) {
 
 // encode is the reverse of parse, for a step that is not pending.
 func (s *Step) encode() []byte {
-	b := s.Mark.encode(nil)
+	b := s.Mark.encode()
 	if s.Dropped {
 		b = Record{Type: TypeDropped}.Append(b)
 	}

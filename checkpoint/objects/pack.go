@@ -95,7 +95,7 @@ func readHeader(f io.ReaderAt, offset int64) (header, bool) {
 }
 
 func appendChunk(b, data []byte) []byte {
-	block := s2.Encode(nil, data)
+	block := s2.Encode(nil, data) //nolint:staticcheck // the format says S2, and its successor probes the CPU at init
 	return append(binary.LittleEndian.AppendUint32(b, uint32(len(block))), block...)
 }
 
