@@ -143,7 +143,7 @@ func (s *shadowBench) git(commands ...string) {
 	s.shell("export GIT_DIR=../shadow GIT_WORK_TREE=.; git -c gc.auto=0 " + strings.Join(commands, "; git -c gc.auto=0 "))
 }
 
-// gitStart is slow, so it runs once however long the benchmark is.
+// gitStart is slow, so it reports one commit however long the benchmark is.
 func (s *shadowBench) gitStart(b *testing.B) {
 	s.TB = b
 	s.end()
