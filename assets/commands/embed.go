@@ -34,6 +34,8 @@ var (
 // Document is the YAML for one tool.
 type Document struct {
 	File string
+	// Line is where in the file its text begins.
+	Line int
 	// Programs is the list on its first line, with ", " between the names.
 	Programs string
 	Text     string
@@ -47,11 +49,13 @@ func Documents() []Document {
 		{"databases.yaml", databases}, {"cloud.yaml", cloud}, {"containers.yaml", containers}, {"hosting.yaml", hosting},
 		{"packages.yaml", packages},
 	} {
+		line := 1
 		for text := range strings.SplitSeq(file.text, "---\n") {
 			if rest, ok := strings.CutPrefix(text, "programs: ["); ok {
 				programs, _, _ := strings.Cut(rest, "]")
-				documents = append(documents, Document{File: file.name, Programs: programs, Text: text})
+				documents = append(documents, Document{File: file.name, Line: line, Programs: programs, Text: text})
 			}
+			line += strings.Count(text, "\n") + 1
 		}
 	}
 	return documents

@@ -179,7 +179,8 @@ func parseTool(d commands.Document) (*tool, error) {
 	}
 	t.harmless, t.inside = patterns("--help\n"+t.Harmless, "* "), patterns(t.Inside, "")
 	for _, b := range t.Rules {
-		b.source = "built-in " + d.File
+		before, _, _ := strings.Cut(d.Text, "- name: "+b.Name+"\n")
+		b.source = fmt.Sprintf("built-in %s:%d", d.File, d.Line+strings.Count(before, "\n"))
 		b.Category, b.Decision = cmp.Or(b.Category, t.Category), cmp.Or(b.Decision, Ask)
 		b.match, b.except = patterns(b.Match, "* "), patterns(b.Except, "* ")
 		b.statement = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(b.Statement) })

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -57,6 +59,17 @@ func TestEveryRuleIsComplete(t *testing.T) {
 	}
 	if len(used) != len(Categories()) {
 		t.Errorf("%d categories have rules, of %d", len(used), len(Categories()))
+	}
+}
+
+func TestEveryRuleGivesItsFileAndLine(t *testing.T) {
+	for _, rule := range allRules(t) {
+		file, number, _ := strings.Cut(strings.TrimPrefix(rule.source, "built-in "), ":")
+		text, err := os.ReadFile("../../assets/commands/" + file)
+		line, _ := strconv.Atoi(number)
+		if err != nil || !strings.HasSuffix(strings.Split(string(text), "\n")[line-1], "name: "+rule.Name) {
+			t.Errorf("%s is not at %s: %v", rule.Name, rule.source, err)
+		}
 	}
 }
 
