@@ -29,7 +29,7 @@ func (f *Finder) tools() []tool {
 	cargo := cmp.Or(f.getenv("CARGO_HOME"), home(".cargo"))
 	return []tool{
 		{[]string{"GOPROXY"}, []string{cmp.Or(f.getenv("GOENV"), config+"/go/env")}, f.askGo},
-		{[]string{"CARGO_REGISTRIES_CRATES_IO_INDEX"}, []string{cargo + "/config.toml", cargo + "/config"}, f.askCargo},
+		{nil, []string{cargo + "/config.toml", cargo + "/config"}, f.askCargo},
 		{[]string{"NPM_CONFIG_REGISTRY"}, []string{cmp.Or(f.getenv("NPM_CONFIG_USERCONFIG"), home(".npmrc"))}, f.askNPM},
 		{
 			[]string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"},
