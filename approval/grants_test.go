@@ -19,17 +19,17 @@ func FuzzAProjectGrantComesBackExactly(f *testing.F) {
 		grant := GrantFor(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: target}, verdict)
 		brief := GrantFor(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: target + "2"}, verdict)
 		first, _ := OpenGrants(path)
-		if first.Add(grant, Project) != nil || first.Add(brief, ThisRun) != nil {
+		if first.Add(Held{grant, policy.FactorMath, Project}) != nil || first.Add(Held{brief, policy.FactorMath, ThisRun}) != nil {
 			t.Fatal("cannot add")
 		}
 		next, err := OpenGrants(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, held := next.Covers(grant); !held {
-			t.Errorf("%q was lost: %v", target, next.held)
+		if _, held := next.Covers(grant, policy.FactorMath); !held {
+			t.Errorf("%q was lost: %v", target, next.List())
 		}
-		if _, held := next.Covers(brief); held {
+		if _, held := next.Covers(brief, policy.FactorMath); held {
 			t.Error("a grant for one run outlasted it")
 		}
 	})
@@ -40,6 +40,7 @@ func TestVersionOneGrantsOpen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "grants.yaml")
 	for text, wantErr := range map[string]string{
 		stored: "", strings.Replace(stored, "1", "2", 1): "upgrade belay", stored + "  colour: red\n": "colour",
+		stored + "  factor: totp\n": "", stored + "  factor: sms\n": "unknown factor",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -54,8 +55,8 @@ func TestVersionOneGrantsOpen(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if scope, _ := grants.Covers(Grant{policy.KindNetwork, policy.OpConnect, "example.com:443", "unknown-hosts"}); scope != Project {
-			t.Errorf("held: %v", grants.held)
+		if held, _ := grants.Covers(Grant{policy.KindNetwork, policy.OpConnect, "example.com:443", "unknown-hosts"}, policy.FactorConfirm); held.Scope != Project {
+			t.Errorf("held: %v", grants.List())
 		}
 	}
 }

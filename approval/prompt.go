@@ -3,7 +3,9 @@
 package approval
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"belay/policy"
@@ -19,6 +21,14 @@ const (
 	Project Scope = "project"
 )
 
+// Check refuses an unknown scope.
+func (s Scope) Check() error {
+	if s != Once && s != ThisRun && s != Project {
+		return fmt.Errorf("unknown scope %q\nhint: use once, run or project", s)
+	}
+	return nil
+}
+
 // Question is what a person is asked.
 type Question struct {
 	Request policy.Request
@@ -28,6 +38,10 @@ type Question struct {
 	Dir   string
 	// Grant is what an answer that outlasts Once will record.
 	Grant Grant
+	// Offered marks a question that the user has put to themselves. It is never held back.
+	Offered bool
+	// Submitter is the caller of the API who asks, if it is not the sandbox.
+	Submitter string
 }
 
 // Prompt is a question that waits for its answer.
@@ -46,15 +60,39 @@ type Prompt struct {
 type Answer struct {
 	Allow bool
 	Scope Scope
-	// Proof is what the factor asked for: for math, the sum.
+	// Proof is what the factor asked for: the sum, or a code.
 	Proof string
 	// Message goes to the agent with a denial.
 	Message string
+	// By is who answers, and from where.
+	By string
 }
+
+// TouchNeeded is the reply to an answer that only a security key can give.
+// Touching one on the page at Link gives that answer.
+type TouchNeeded struct {
+	Link string
+	w    *waiter
+}
+
+// Wait returns how the question ended, by whichever answer.
+func (t *TouchNeeded) Wait(ctx context.Context) Outcome {
+	select {
+	case <-t.w.open.Done():
+	case <-ctx.Done():
+	}
+	if t.w.open.Err() == nil {
+		return Outcome{Ending: Withdrawn}
+	}
+	return t.w.outcome
+}
+
+func (t *TouchNeeded) Error() string { return "touch your security key at " + t.Link }
 
 // The ways in which an answer is not taken.
 var (
-	// ErrWrongProof leaves the prompt open, with a new challenge.
+	// ErrWrongProof leaves the prompt open. A sum is replaced by a new one.
 	ErrWrongProof = errors.New("wrong answer")
 	ErrGone       = errors.New("that request is no longer waiting")
+	ErrOwnRequest = errors.New("nobody may approve a request of their own")
 )

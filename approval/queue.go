@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"belay/approval/webauthn"
 	"belay/policy"
 )
 
@@ -26,6 +25,7 @@ const (
 	TimedOut  Ending = "timed out"
 	Withdrawn Ending = "withdrawn"
 	TooMany   Ending = "too many questions"
+	HeldBack  Ending = "held back"
 )
 
 // Outcome is the result of a question.
@@ -34,42 +34,62 @@ type Outcome struct {
 	Scope   Scope
 	Factor  policy.Factor
 	Message string
+	// By is who answered, and Credential the key or the kind of code that they used.
+	By, Credential string
+	// Waited is how long the question was open.
+	Waited time.Duration
+}
+
+// Options say how a queue asks.
+type Options struct {
+	// Timeout is how long a question waits before it is denied.
+	Timeout time.Duration
+	// HoldBack is how long a question is not put again after its first denial.
+	HoldBack time.Duration
+	// Grants takes the answers that last.
+	Grants  *Grants
+	Factors *Factors
+	// Page describes a prompt for the page of a security key.
+	Page func(Prompt, Scope) webauthn.Page
 }
 
 // Queue holds the questions that wait for a person, oldest first.
 type Queue struct {
-	timeout time.Duration
-	grants  *Grants
+	options Options
 
 	mu      sync.Mutex
 	waiting []*waiter
+	denied  map[Grant]denial
 	lastID  uint64
 	changed chan struct{}
 }
 
 type waiter struct {
 	Prompt
-	sum     int
-	timer   *time.Timer
-	done    chan struct{}
+	sum   int
+	timer *time.Timer
+	// links are those given out, by the answer that each stands for.
+	links map[Answer]string
+	// open ends when the outcome is set.
+	open    context.Context
+	end     context.CancelFunc
 	outcome Outcome
 }
 
-// NewQueue returns a queue whose questions are denied after timeout, and whose
-// lasting answers go to grants.
-func NewQueue(timeout time.Duration, grants *Grants) *Queue {
-	return &Queue{timeout: timeout, grants: grants, changed: make(chan struct{})}
+// NewQueue returns an empty queue.
+func NewQueue(options Options) *Queue {
+	return &Queue{options: options, denied: map[Grant]denial{}, changed: make(chan struct{})}
 }
 
 // Ask waits for the answer to a question, which needs q.Verdict.Factor. It joins
 // an identical question that already waits. Ending ctx withdraws it.
 func (q *Queue) Ask(ctx context.Context, question Question) Outcome {
-	w := q.join(question)
+	w, refusal := q.join(question)
 	if w == nil {
-		return Outcome{Ending: TooMany}
+		return refusal
 	}
 	select {
-	case <-w.done:
+	case <-w.open.Done():
 		return w.outcome
 	case <-ctx.Done():
 	}
@@ -80,38 +100,43 @@ func (q *Queue) Ask(ctx context.Context, question Question) Outcome {
 		q.settle(w, Outcome{Ending: Withdrawn})
 	}
 	q.announce()
-	return Outcome{Ending: Withdrawn}
+	return Outcome{Ending: Withdrawn, Waited: q.waited(w)}
 }
 
-func (q *Queue) join(question Question) *waiter {
+func (q *Queue) join(question Question) (*waiter, Outcome) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if last := q.denied[question.Grant]; time.Now().Before(last.until) && !question.Offered {
+		return nil, Outcome{Ending: HeldBack, Message: last.message}
+	}
 	defer q.announce()
 	for _, w := range q.waiting {
-		if w.Grant == question.Grant && w.Dir == question.Dir {
+		if w.Grant == question.Grant && w.Dir == question.Dir && w.Factor == question.Verdict.Factor &&
+			w.Offered == question.Offered && w.Submitter == question.Submitter {
 			w.Waiting++
-			return w
+			return w, Outcome{}
 		}
 	}
 	if len(q.waiting) >= MaxPending {
-		return nil
+		return nil, Outcome{Ending: TooMany}
 	}
 	q.lastID++
-	w := &waiter{done: make(chan struct{}), Prompt: Prompt{
+	w := &waiter{links: map[Answer]string{}, Prompt: Prompt{
 		Question: question,
 		ID:       q.lastID,
 		Factor:   question.Verdict.Factor,
-		Deadline: time.Now().Add(q.timeout),
+		Deadline: time.Now().Add(q.options.Timeout),
 		Waiting:  1,
 	}}
+	w.open, w.end = context.WithCancel(context.Background())
 	w.challenge()
-	w.timer = time.AfterFunc(q.timeout, func() {
+	w.timer = time.AfterFunc(q.options.Timeout, func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.settle(w, Outcome{Ending: TimedOut})
 	})
 	q.waiting = append(q.waiting, w)
-	return w
+	return w, Outcome{}
 }
 
 // challenge sets a new sum. It proves attention and keeps no secret.
@@ -120,13 +145,6 @@ func (w *waiter) challenge() {
 		a, b := 11+rand.IntN(39), 11+rand.IntN(39)
 		w.Challenge, w.sum = fmt.Sprintf("%d + %d =", a, b), a+b
 	}
-}
-
-func (w *waiter) accepts(proof string) bool {
-	if w.Factor == policy.FactorMath {
-		return strings.TrimSpace(proof) == strconv.Itoa(w.sum)
-	}
-	return w.Factor == policy.FactorConfirm
 }
 
 // Pending returns the waiting prompts, and a channel that closes when they change.
@@ -140,37 +158,12 @@ func (q *Queue) Pending() ([]Prompt, <-chan struct{}) {
 	return prompts, q.changed
 }
 
-// Answer settles a prompt. The first answer wins.
-func (q *Queue) Answer(id uint64, a Answer) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.waiting, func(w *waiter) bool { return w.ID == id })
-	if i < 0 {
-		return ErrGone
-	}
-	w := q.waiting[i]
-	if !a.Allow {
-		q.settle(w, Outcome{Ending: Refused, Message: a.Message})
-		return nil
-	}
-	if !w.accepts(a.Proof) {
-		w.challenge()
-		q.announce()
-		return ErrWrongProof
-	}
-	if err := q.grants.Add(w.Grant, a.Scope); err != nil {
-		return err
-	}
-	q.settle(w, Outcome{Ending: Approved, Scope: a.Scope, Factor: w.Factor})
-	return nil
-}
-
-// Withdraw denies the waiting prompts of one kind.
-func (q *Queue) Withdraw(kind policy.Kind) {
+// Withdraw denies the waiting prompts that match, with no word from a person.
+func (q *Queue) Withdraw(matches func(Question) bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, w := range slices.Clone(q.waiting) {
-		if w.Request.Kind == kind {
+		if matches(w.Question) {
 			q.settle(w, Outcome{Ending: Withdrawn})
 		}
 	}
@@ -183,8 +176,10 @@ func (q *Queue) settle(w *waiter, outcome Outcome) {
 	}
 	q.waiting = slices.Delete(q.waiting, i, i+1)
 	w.timer.Stop()
+	outcome.Waited = q.waited(w)
 	w.outcome = outcome
-	close(w.done)
+	q.remember(w.Question, outcome)
+	w.end()
 	q.announce()
 }
 
@@ -193,8 +188,4 @@ func (q *Queue) announce() {
 	q.changed = make(chan struct{})
 }
 
-// CanProve reports whether a prompt can be answered with the factor. Unnamed, it
-// is one of the two that need no enrolment.
-func CanProve(factor policy.Factor) bool {
-	return factor == "" || factor == policy.FactorConfirm || factor == policy.FactorMath
-}
+func (q *Queue) waited(w *waiter) time.Duration { return q.options.Timeout - time.Until(w.Deadline) }

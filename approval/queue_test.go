@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"belay/approval/enrol"
 	"belay/policy"
 )
 
@@ -19,7 +20,7 @@ func newQueue(t *testing.T) (*Queue, *Grants) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewQueue(time.Minute, grants), grants
+	return NewQueue(Options{Timeout: time.Minute, HoldBack: 30 * time.Second, Grants: grants, Factors: NewFactors(enrol.In(t.TempDir()), nil, 0)}), grants
 }
 
 func question(target string, factor policy.Factor) Question {
@@ -55,7 +56,7 @@ func TestOnlyTheRightSumApproves(t *testing.T) {
 			}
 		}
 		prompt := only(t, q)
-		if _, held := grants.Covers(prompt.Grant); held {
+		if _, held := grants.Covers(prompt.Grant, policy.FactorMath); held {
 			t.Fatal("a wrong answer made a grant")
 		}
 		var a, b int
@@ -65,7 +66,7 @@ func TestOnlyTheRightSumApproves(t *testing.T) {
 		if err := q.Answer(prompt.ID, Answer{Allow: true, Scope: ThisRun, Proof: strconv.Itoa(a + b)}); err != nil {
 			t.Fatal(err)
 		}
-		if _, held := grants.Covers(prompt.Grant); !held || (<-outcome).Ending != Approved {
+		if _, held := grants.Covers(prompt.Grant, policy.FactorMath); !held || (<-outcome).Ending != Approved {
 			t.Error("the right answer did not approve and grant")
 		}
 		if err := q.Answer(prompt.ID, Answer{}); !errors.Is(err, ErrGone) {
@@ -78,8 +79,8 @@ func TestAFactorThatCannotBeProvedNeverApproves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, _ := newQueue(t)
 		outcome := put(t.Context(), q, question("/a", policy.FactorTOTP))
-		if err := q.Answer(only(t, q).ID, Answer{Allow: true, Proof: "0"}); !errors.Is(err, ErrWrongProof) {
-			t.Error(err)
+		if err := q.Answer(only(t, q).ID, Answer{Allow: true, Proof: "000000"}); err == nil {
+			t.Error("a code was taken with no app enrolled")
 		}
 		if got := <-outcome; got.Ending != TimedOut {
 			t.Errorf("%+v", got)
@@ -118,7 +119,7 @@ func TestAFullQueueDeniesAtOnce(t *testing.T) {
 		if got := q.Ask(t.Context(), question("one more", policy.FactorConfirm)); got.Ending != TooMany {
 			t.Errorf("%+v", got)
 		}
-		q.Withdraw(policy.KindFile)
+		q.Withdraw(func(Question) bool { return true })
 		if prompts, _ := q.Pending(); len(prompts) != 0 {
 			t.Errorf("%d still wait", len(prompts))
 		}

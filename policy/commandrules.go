@@ -80,6 +80,7 @@ func (s *scope) commandRule(l *layer, c *commandSpec) (spec command.RuleSpec, er
 		Name: c.Name, Match: slices.Clone(c.Match), Except: slices.Clone(c.Except), Regex: c.Regex, Builtin: slices.Clone(c.Builtin),
 		Decision: command.Decision(c.Decision), Factor: string(c.Factor), Message: c.Message, Source: l.source(c.Line),
 	}
+	l.needs(c.Factor, spec.Source)
 	for _, texts := range [][]string{spec.Match, spec.Except} {
 		for i := range texts {
 			if texts[i], err = s.expand(texts[i]); err != nil {

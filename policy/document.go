@@ -61,7 +61,8 @@ type layer struct {
 	data    []byte
 	builtin bool
 	// agent marks the rules that the agent needs in order to run at all.
-	agent bool
+	agent   bool
+	demands []Demand
 }
 
 func (l *layer) decode() error {
@@ -95,6 +96,7 @@ func (l *layer) verdict(s decidedSpec) (Verdict, error) {
 		Decision: s.Decision, Rule: s.Name, Source: l.source(s.Line),
 		Reason: s.Reason, Instead: s.Message, Factor: s.Factor, Quiet: s.Quiet,
 	}
+	l.needs(v.Factor, v.Source)
 	if v.Rule == "" {
 		v.Rule = filepath.Base(v.Source)
 	}

@@ -17,6 +17,7 @@ type Settings struct {
 	Agents      []string    `yaml:"agents"`
 	Sandbox     Sandbox     `yaml:"sandbox"`
 	Approval    Approval    `yaml:"approval"`
+	API         API         `yaml:"api"`
 	Screen      Screen      `yaml:"screen"`
 	Checkpoints Checkpoints `yaml:"checkpoints"`
 }
@@ -25,6 +26,10 @@ type Settings struct {
 type Approval struct {
 	// Timeout is how long a prompt waits before it denies.
 	Timeout time.Duration `yaml:"timeout"`
+	// HoldBack is how long a denied request is not asked about again.
+	HoldBack time.Duration `yaml:"hold_back"`
+	// PagePort is the port that the page of a security key prefers, for a standing SSH forward.
+	PagePort uint16 `yaml:"page_port"`
 }
 
 // Defaults are the settings of a user with no config.yaml.
@@ -32,7 +37,8 @@ func Defaults() Settings {
 	return Settings{
 		Version:     1,
 		Sandbox:     Sandbox{LateFUSE: LateFUSE{Wait: 10 * time.Second}},
-		Approval:    Approval{Timeout: 100 * time.Second},
+		Approval:    Approval{Timeout: 100 * time.Second, HoldBack: 30 * time.Second},
+		API:         defaultAPI(),
 		Screen:      defaultScreen(),
 		Checkpoints: defaultCheckpoints(),
 	}

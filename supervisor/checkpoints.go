@@ -52,7 +52,7 @@ func (r *Run) record() (err error) {
 }
 
 func (r *Run) openControl() error {
-	server, err := control.Listen(control.Dir(r.place), r.info.ID, control.Handlers{Hold: r.holdStill})
+	server, err := control.Listen(control.Dir(r.place), r.info.ID, control.Handlers{Hold: r.holdStill, Desk: r.desk})
 	if err == nil {
 		r.onClose(server.Close)
 	}
@@ -147,13 +147,9 @@ func (r *Run) mayLose(ctx context.Context, pid int, change checkpoint.Change, la
 func (r *Run) holdStill() (release func() error, err error) {
 	resume, restart := r.hold(nil), r.stopClock(nil)
 	// A held create or unlink keeps its folder locked in the kernel.
-	r.approvals.Withdraw(policy.KindFile)
-	prompts, _ := r.approvals.Pending()
-	for _, prompt := range prompts {
-		if prompt.Verdict.Rule == massDeletionRule {
-			_ = r.approvals.Answer(prompt.ID, approval.Answer{}) // it may just have ended
-		}
-	}
+	r.approvals.Withdraw(func(q approval.Question) bool {
+		return q.Request.Kind == policy.KindFile || q.Verdict.Rule == massDeletionRule
+	})
 	var since uint64
 	if err = r.catchUp(nil); err == nil {
 		since, err = r.timeline.store.Latest()

@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/policy"
+	"belay/supervisor/control"
 	"belay/supervisor/event"
+	"belay/supervisor/model/dlp"
 )
 
 // maxHeadlessLines bounds the denials that a headless run prints; its log has them all.
@@ -25,8 +27,10 @@ func Headless(r *Run, stderr io.Writer) {
 	printer := headlessPrinter{out: stderr, said: map[string]bool{}}
 	for {
 		more := printer.catchUp(r.Events())
+		asked := printer.announce(r.desk)
 		select {
 		case <-more:
+		case <-asked:
 		case <-r.Done():
 			printer.catchUp(r.Events())
 			return
@@ -61,6 +65,8 @@ type headlessPrinter struct {
 	out  io.Writer
 	seq  uint64
 	said map[string]bool
+	// announced holds the IDs of the waiting requests that have had their line.
+	announced map[string]bool
 }
 
 func (p *headlessPrinter) catchUp(feed *event.Feed) <-chan struct{} {
@@ -81,4 +87,18 @@ func (p *headlessPrinter) catchUp(feed *event.Feed) <-chan struct{} {
 		fmt.Fprintln(p.out, "belay:", line)
 	}
 	return more
+}
+
+// announce says what has begun to wait. The agent may read this stream, so it gets no sum and no link.
+func (p *headlessPrinter) announce(desk *control.Desk) <-chan struct{} {
+	requests, changed := desk.Requests()
+	waiting := map[string]bool{}
+	for _, request := range requests[:min(len(requests), maxHeadlessLines)] {
+		if waiting[request.ID] = true; !p.announced[request.ID] {
+			request.Target = event.Shorten(dlp.Mask(request.Target), 300)
+			fmt.Fprintf(p.out, "belay: waiting for `belay approvals approve %s`: %s\n", request.ID, request.Subject())
+		}
+	}
+	p.announced = waiting
+	return changed
 }

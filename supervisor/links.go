@@ -121,20 +121,26 @@ func (r *Run) openLink(l link) error {
 			return fmt.Errorf("the link was not opened: its answer comes to port %d, which another program has; stop that one and sign in again", l.port)
 		}
 	}
-	if err := r.startBrowser(l.String()); err != nil {
+	failed := func() {
+		if r.ctx.Err() == nil {
+			r.notice(event.KindRun, policy.OpOpen, "the browser failed, so open the link yourself: "+l.String())
+		}
+	}
+	if err := OpenBrowser(l.String(), r.info.Workspace, failed); err != nil {
 		return fmt.Errorf("found no browser, so open the link yourself: %s", l)
 	}
 	return nil
 }
 
-// startBrowser runs the first of BROWSER's commands that exists, or xdg-open. None is taken from the workspace.
-func (r *Run) startBrowser(address string) (err error) {
+// OpenBrowser runs the first of BROWSER's commands that exists, or xdg-open. None is taken from the workspace.
+// It calls failed, later, if the browser does.
+func OpenBrowser(address, workspace string, failed func()) (err error) {
 	for _, command := range append(strings.Split(os.Getenv("BROWSER"), ":"), "xdg-open", "wslview") {
 		words := strings.Fields(command)
 		if len(words) == 0 || strings.Contains(words[0], "/") && words[0][0] != '/' {
 			continue
 		}
-		if words[0], err = FindProgram(words[0], os.Getenv("PATH"), r.info.Workspace); err != nil {
+		if words[0], err = FindProgram(words[0], os.Getenv("PATH"), workspace); err != nil {
 			continue
 		}
 		if i := slices.Index(words, "%s"); i > 0 {
@@ -146,8 +152,8 @@ func (r *Run) startBrowser(address string) (err error) {
 		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 		if err = cmd.Start(); err == nil {
 			go func() {
-				if cmd.Wait() != nil && r.ctx.Err() == nil {
-					r.notice(event.KindRun, policy.OpOpen, "the browser failed, so open the link yourself: "+address)
+				if cmd.Wait() != nil {
+					failed()
 				}
 			}()
 			return nil

@@ -17,6 +17,7 @@ import (
 	"belay/approval"
 	"belay/policy"
 	"belay/settings"
+	"belay/supervisor/control"
 	"belay/supervisor/event"
 	"belay/supervisor/gateway"
 	"belay/supervisor/sandbox"
@@ -25,9 +26,6 @@ import (
 
 // StatusFailed is the exit status of a run that belay itself could not carry out.
 const StatusFailed = 125
-
-// ApprovalDeny is the approval mode in which nobody is asked.
-const ApprovalDeny = "deny"
 
 // endPatience is how long End lets the command take after each signal.
 const endPatience = 1500 * time.Millisecond
@@ -52,7 +50,8 @@ type Options struct {
 	// KeepEnv names variables to keep that the policy would drop.
 	KeepEnv    []string
 	EventsFile string
-	// Approval is the least factor for every prompt, or ApprovalDeny.
+	// Approval is the least factor for every prompt, ApprovalAPI or ApprovalDeny.
+	// All but the last make a headless run wait for answers from elsewhere.
 	Approval string
 	// Terminal, if set, runs the command in a PTY, with a person to ask.
 	// Without it the run is headless, and the command has belay's own streams.
@@ -92,6 +91,8 @@ type Run struct {
 
 	grants    *approval.Grants
 	approvals *approval.Queue
+	factors   *approval.Factors
+	desk      *control.Desk
 	journal   journal
 	timeline  timeline
 
@@ -131,8 +132,8 @@ func Start(options Options) (*Run, error) {
 	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
-		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.prepareSignIn, r.openGrants, r.setUpLimits,
-		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openGate,
+		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.prepareSignIn, r.openApprovals, r.setUpLimits,
+		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openGate, r.openAPI,
 	} {
 		if err := stage(); err != nil {
 			r.cancel()

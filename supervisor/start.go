@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"belay/approval"
 	"belay/policy"
 	"belay/repo"
 	"belay/settings"
@@ -17,12 +16,8 @@ import (
 )
 
 func (r *Run) checkOptions() (err error) {
-	switch r.options.Approval {
-	case "", ApprovalDeny, string(policy.FactorConfirm), string(policy.FactorMath):
-	case string(policy.FactorTOTP), string(policy.FactorWebAuthn), "api":
-		return fmt.Errorf("this belay cannot take approvals by %s\nhint: use --approval confirm, math or deny", r.options.Approval)
-	default:
-		return fmt.Errorf("unknown approval %q\nhint: use --approval confirm, math or deny", r.options.Approval)
+	if err := checkApproval(r.options.Approval); err != nil {
+		return err
 	}
 	if r.place, err = settings.Find(r.options.Workspace); err != nil {
 		return err
@@ -102,11 +97,4 @@ func (r *Run) announce() error {
 	})
 	r.tellOfPolicy(r.policy.Load(), nil)
 	return nil
-}
-
-func (r *Run) openGrants() (err error) {
-	r.info.GrantsFile = filepath.Join(r.place.Project(r.info.Workspace), "grants.yaml")
-	r.grants, err = approval.OpenGrants(r.info.GrantsFile)
-	r.approvals = approval.NewQueue(r.place.Settings.Approval.Timeout, r.grants)
-	return err
 }

@@ -31,7 +31,7 @@ type job struct {
 	// written says that the label is the text as the model wrote it.
 	written bool
 	// allowed holds the hosts and sockets approved once, which means for this command.
-	allowed  map[approval.Grant]bool
+	allowed  map[approval.Grant]policy.Factor
 	deletion deletionTally
 }
 

@@ -23,7 +23,7 @@ func (o Options) Loading(place settings.Place) policy.Options {
 // askTrust puts what the project brings to the user, and loads the policy again if they trust it.
 func (r *Run) askTrust() error {
 	items := slices.DeleteFunc(r.policy.Load().Untrusted(), func(item policy.Item) bool { return item.Fault != nil })
-	if len(items) == 0 || r.options.AskTrust == nil || !r.hasApprover() || !r.options.AskTrust(items) {
+	if len(items) == 0 || r.options.AskTrust == nil || r.options.Terminal == nil || !r.hasApprover() || !r.options.AskTrust(items) {
 		return nil
 	}
 	if err := policy.Trust(r.loading, items); err != nil {

@@ -85,7 +85,7 @@ func newApp(run *supervisor.Run, o Options, profile colorprofile.Profile) *app {
 	}
 	a.setTheme(a.settings.Theme != settings.ThemeLight, profile)
 	a.feed.Places = a.places
-	a.asking.Model = prompt.Model{Places: a.places, GrantsFile: info.GrantsFile}
+	a.asking.Model = prompt.Model{Places: a.places, GrantsFile: info.GrantsFile, KeyLink: a.keyLink}
 	cols, rows := a.layout.paneSize()
 	a.pane = pane.New(run.Terminal(), cols, rows)
 	return a

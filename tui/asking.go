@@ -1,12 +1,13 @@
 package tui
 
 import (
-	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"belay/approval"
 	"belay/policy"
+	"belay/supervisor"
 	"belay/tui/feed"
 	"belay/tui/prompt"
 	"belay/tui/words"
@@ -90,15 +91,39 @@ func (a *app) carryOut(r prompt.Result) {
 	if r.Answer == nil {
 		return
 	}
-	err := a.run.Approvals().Answer(r.ID, *r.Answer)
+	r.Answer.By = approval.Local("screen")
+	answer := func() error { return a.run.Approvals().Answer(r.ID, *r.Answer) }
+	if !r.Answer.Allow || a.asking.Shown().Factor != policy.FactorTOTP {
+		a.answered(r.ID, answer())
+		return
+	}
+	// The keyring may have to be unlocked first.
+	a.background(func() finish {
+		err := answer()
+		return func() { a.answered(r.ID, err) }
+	})
+}
+
+// keyLink is the link at which a security key allows a prompt for the scope.
+func (a *app) keyLink(id uint64, scope approval.Scope) (string, error) {
+	return a.run.Approvals().Link(id, scope, approval.Local("screen"))
+}
+
+func (a *app) answered(id uint64, err error) {
+	touch, needsTouch := errors.AsType[*approval.TouchNeeded](err)
 	a.readPrompts()
 	switch {
+	case needsTouch:
+		if supervisor.OpenBrowser(touch.Link, a.run.Info().Workspace, func() {}) != nil {
+			a.asking.Refused("Found no browser, so open the link yourself.")
+		}
 	case errors.Is(err, approval.ErrWrongProof):
 		a.asking.Refused("Wrong answer. Here is a new sum.")
-	case errors.Is(err, approval.ErrGone):
+	case err != nil && id != a.asking.Shown().ID:
 		a.report(err)
 	case err != nil:
-		a.asking.Refused(err.Error())
+		text := strings.ReplaceAll(err.Error(), "\nhint:", ";")
+		a.asking.Refused(strings.ToUpper(text[:1]) + text[1:] + ".")
 	}
 }
 
@@ -123,20 +148,11 @@ func (a *app) offer(entry *feed.Entry) {
 	}
 	a.asking.Offer = grant
 	a.readPrompts()
-	question := approval.Question{
-		Request: policy.Request{Kind: e.Kind, Op: e.Op},
-		Verdict: policy.Verdict{Rule: e.Rule, Source: e.Source, Reason: e.Reason, Factor: e.Factor},
-		Grant:   grant,
-	}
 	a.background(func() finish {
-		outcome := a.run.Approvals().Ask(context.Background(), question)
-		var err error
-		if outcome.Ending == approval.Approved {
-			err = a.run.Grant(e, outcome.Scope)
-		}
+		granted := a.run.Offer(e)
 		return func() {
 			a.asking.Offer = approval.Grant{}
-			if outcome.Ending == approval.Approved && a.report(err) {
+			if granted {
 				entry.Lifted = true
 				a.toast(a.theme.Good.Render("✓") + " allowed from now on: " + words.Verb(e.Kind, e.Op) + " " + a.places.Target(e.Kind, e.Op, e.Target))
 			}

@@ -47,6 +47,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
+	root.AddCommand(approvalsCommand(), authCommand(), grantsCommand())
 	root.AddCommand(redactCommand(), usageCommand(), secretCommand())
 	return root
 }

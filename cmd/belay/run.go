@@ -24,9 +24,9 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	policyFlags(flags, &f.Options)
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
-	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt, confirm or math; deny asks nothing")
+	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt: confirm, math, totp or webauthn; api serves the API; deny asks nothing")
 	flags.BoolVar(&f.Reduced, "reduced", false, "accept a weaker sandbox where the full one cannot be had")
-	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask")
+	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask unless --approval is set")
 	flags.StringVar(&f.panel, "panel", "on", "the feed beside the agent: `on|off`")
 }
 

@@ -25,11 +25,15 @@ func dial(dir, name string) (conn *net.UnixConn, err error) {
 	return conn, err
 }
 
-func (w wire) call(verb string) error {
-	if err := errors.Join(w.SetDeadline(time.Now().Add(patience)), w.send(message{Verb: verb})); err != nil {
-		return err
+func (w wire) exchange(m message) (message, error) {
+	if err := errors.Join(w.SetDeadline(time.Now().Add(patience)), w.send(m)); err != nil {
+		return message{}, err
 	}
-	reply, err := w.receive()
+	return w.receive()
+}
+
+func (w wire) call(verb string) error {
+	reply, err := w.exchange(message{Verb: verb})
 	if err == nil && reply.Error != "" {
 		return errors.New(reply.Error)
 	}

@@ -1,5 +1,5 @@
 // Package control is the unix socket through which other belay processes of the
-// same user talk to a run. Start with Listen in the run, and OpenStore elsewhere.
+// same user talk to a run. Start with Listen in the run, and Runs or OpenStore elsewhere.
 //
 // Each message is one line of JSON with the protocol's version. A client sends a
 // verb and reads one reply. No sandbox can see the socket's folder.
@@ -22,6 +22,9 @@ import (
 // Version is the protocol's.
 const Version = 1
 
+// folder holds the sockets, in a project's state folder.
+const folder = "control"
+
 // maxMessage bounds a line.
 const maxMessage = 64 << 10
 
@@ -30,6 +33,12 @@ const (
 	// verbHold pauses the run until verbRelease, or until the connection ends.
 	verbHold    = "hold"
 	verbRelease = "release"
+
+	verbRequests = "requests"
+	// verbResolve has two replies if the first is a link: the second says how the request ended.
+	verbResolve = "resolve"
+	verbGrants  = "grants"
+	verbRevoke  = "revoke"
 )
 
 type message struct {
@@ -37,11 +46,17 @@ type message struct {
 	Verb    string `json:"verb,omitempty"`
 	// Error is empty in a reply that says yes.
 	Error string `json:"error,omitempty"`
+
+	ID         string      `json:"id,omitempty"`
+	Resolution *Resolution `json:"resolution,omitempty"`
+	Link       string      `json:"link,omitempty"`
+	Requests   []Request   `json:"requests,omitempty"`
+	Grants     []Grant     `json:"grants,omitempty"`
 }
 
 // Dir is the folder of the sockets of a workspace's runs.
 func Dir(place settings.Place) string {
-	return filepath.Join(place.Project(place.Workspace), "control")
+	return filepath.Join(place.Project(place.Workspace), folder)
 }
 
 func socketName(run string) string { return run + ".sock" }
@@ -49,12 +64,12 @@ func socketName(run string) string { return run + ".sock" }
 // at calls use with an address for a socket in dir. An address holds only 108
 // bytes, so it goes through a descriptor of the folder.
 func at(dir, name string, use func(*net.UnixAddr) error) error {
-	folder, err := os.Open(dir)
+	open, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(folder.Fd())) + "/" + name})
+	defer open.Close()
+	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(open.Fd())) + "/" + name})
 }
 
 type wire struct {

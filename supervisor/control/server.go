@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"belay/approval"
 )
 
 // Handlers are what a run does for its clients.
@@ -19,6 +21,7 @@ type Handlers struct {
 	// Hold pauses the run and flushes its writes. release is called exactly
 	// once, also if the client is killed.
 	Hold func() (release func() error, err error)
+	Desk *Desk
 }
 
 // Server answers on one run's socket.
@@ -87,9 +90,12 @@ func (s *Server) accept(ctx context.Context) {
 		}
 		s.serving.Go(func() {
 			defer conn.Close()
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			defer context.AfterFunc(ctx, func() {
+				// An approval can end the run, and its reply must still get out.
+				_, _ = conn.CloseRead(), conn.SetWriteDeadline(time.Now().Add(time.Second))
+			})()
 			if sameUser(conn) {
-				s.serve(newWire(conn))
+				s.serve(ctx, newWire(conn))
 			}
 		})
 	}
@@ -105,7 +111,7 @@ func sameUser(conn *net.UnixConn) (same bool) {
 	return same
 }
 
-func (s *Server) serve(w wire) {
+func (s *Server) serve(ctx context.Context, w wire) {
 	var release func() error
 	defer func() {
 		if release != nil {
@@ -115,18 +121,29 @@ func (s *Server) serve(w wire) {
 	for {
 		m, err := w.receive()
 		if err != nil {
-			_ = w.send(message{Error: err.Error()})
+			if ctx.Err() == nil {
+				_ = w.send(message{Error: err.Error()})
+			}
 			return
 		}
+		var reply message
+		desk := s.handlers.Desk
 		switch {
 		case m.Verb == verbHold && release == nil:
 			release, err = s.handlers.Hold()
 		case m.Verb == verbRelease && release != nil:
 			err, release = release(), nil
+		case m.Verb == verbRequests:
+			reply.Requests, _ = desk.Requests()
+		case m.Verb == verbResolve && m.Resolution != nil:
+			err = resolve(ctx, w, desk, m)
+		case m.Verb == verbGrants:
+			reply.Grants = Listed(desk.Grants.List())
+		case m.Verb == verbRevoke:
+			err = desk.Revoke(m.ID, approval.Local("terminal"))
 		default:
 			err = fmt.Errorf("the run cannot %q now", m.Verb)
 		}
-		var reply message
 		if err != nil {
 			reply.Error = err.Error()
 		}
@@ -134,4 +151,20 @@ func (s *Server) serve(w wire) {
 			return
 		}
 	}
+}
+
+// resolve gives an answer. If that takes a security key, it sends the link and waits for the outcome.
+func resolve(ctx context.Context, w wire, desk *Desk, m message) error {
+	err := desk.Resolve(m.ID, *m.Resolution, approval.Local("terminal"))
+	touch, ok := errors.AsType[*approval.TouchNeeded](err)
+	if !ok {
+		return err
+	}
+	if err := w.send(message{Link: touch.Link}); err != nil {
+		return err
+	}
+	if outcome := touch.Wait(ctx); outcome.Ending != approval.Approved {
+		return fmt.Errorf("the request was not approved: %s", outcome.Ending)
+	}
+	return nil
 }

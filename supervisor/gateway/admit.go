@@ -67,6 +67,14 @@ func (g *Gateway) dial(ctx context.Context, r policy.Request, mayForward bool) (
 	if err == nil {
 		conn, err = reach(ctx, r, addrs, proxy, mayForward)
 	}
+	if err == nil && proxy == nil {
+		// belay may have begun to listen there since the request was admitted.
+		if peer, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+			if err = g.keepOff(r, peer.AddrPort().Addr()); err != nil {
+				_ = conn.Conn.Close()
+			}
+		}
+	}
 	if err == nil {
 		conn.tally = g.traffic.opened(r.Target())
 		return conn, nil
@@ -85,6 +93,11 @@ func (g *Gateway) dial(ctx context.Context, r policy.Request, mayForward bool) (
 // admit returns the addresses that the request may be dialled at. The name is
 // judged before any query for it leaves, and then each address that it has.
 func (g *Gateway) admit(ctx context.Context, r policy.Request, proxied bool) ([]netip.Addr, error) {
+	if r.Host == host.Local {
+		if err := g.keepOff(r, loopback4()); err != nil {
+			return nil, err
+		}
+	}
 	r, byName := g.judge(ctx, r)
 	decided := !byName.Permits()
 	if decided {
@@ -96,6 +109,9 @@ func (g *Gateway) admit(ctx context.Context, r policy.Request, proxied bool) ([]
 		return nil, err
 	}
 	addrs, lookupErr := g.resolve(ctx, r.Host, proxied)
+	if err := g.keepOff(r, addrs...); err != nil {
+		return nil, err
+	}
 	var open []netip.Addr
 	last := r
 	for _, addr := range addrs {

@@ -160,7 +160,7 @@ func (m *Model) Explain(th *theme.Theme, e Entry, width int) (title string, line
 		process = words.Join(process, "pid "+strconv.Itoa(e.PID))
 	}
 	if e.Approval == string(approval.Approved) && e.Factor != "" {
-		proof = "by " + string(e.Factor)
+		proof = words.Join("by "+string(e.Factor), e.Credential)
 	}
 	if e.Fixed {
 		fixed = "No grant can lift this denial."
@@ -172,7 +172,7 @@ func (m *Model) Explain(th *theme.Theme, e Entry, width int) (title string, line
 		fact("Instead", e.Instead),
 		fact("Rule", words.Join(e.Rule, e.Category)),
 		fact("Source", m.Places.Path(e.Source)),
-		fact("Approval", words.Join(e.Approval, proof)),
+		fact("Approval", words.Join(e.Approval, proof, e.Approver)),
 		fact("When", when),
 		fact("Folder", m.Places.Folder(e.Dir)),
 		fact("Process", process),

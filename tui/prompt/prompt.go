@@ -28,8 +28,11 @@ const (
 	// settle is how long "y" and Enter wait for more. Where a terminal does not
 	// bracket pastes, more shows that they were a paste's first line.
 	settle = 60 * time.Millisecond
-	// maxDigits is the longest proof.
+	// maxDigits is the longest sum, and maxCode the longest recovery code with its hyphens.
 	maxDigits = 6
+	maxCode   = 23
+	// secretDigits is how much of a code shows that it is one, which the agent must never get.
+	secretDigits = 4
 )
 
 // Result is what the caller must do after a call.
@@ -51,6 +54,8 @@ type Model struct {
 	Offer approval.Grant
 	// Clipboard is the text that a clipboard prompt is about.
 	Clipboard string
+	// KeyLink returns the link at which a security key allows a prompt for a scope.
+	KeyLink func(id uint64, scope approval.Scope) (string, error)
 
 	queue []approval.Prompt
 	shown approval.Prompt
@@ -70,6 +75,8 @@ type entry struct {
 	message widget.Field
 	held    []tea.Msg
 	note    string
+	// secret is set once the proof is plainly a code.
+	secret bool
 	// due is when a confirmation that has been entered counts.
 	due time.Time
 }
@@ -185,11 +192,14 @@ func (m *Model) Input(msg tea.Msg, now time.Time) Result {
 			return Result{}
 		case m.choose(action), m.page.Move(action), m.edit(msg):
 			m.held, m.note = append(m.held, msg), ""
-			if m.chosen().message {
-				m.held = nil // four deliberate keys lead here, and a message is not for the pane
+			if m.secret = m.secret || m.shown.Factor == policy.FactorTOTP && len(m.proof) >= secretDigits; m.secret || m.chosen().message {
+				m.held = nil // deliberate keys lead here, and neither a message nor a code is for the pane
 			}
 			return Result{}
 		}
+	}
+	if m.secret && m.proof != "" {
+		return Result{} // a slip in the middle of a code must not hand the rest of it to the agent
 	}
 	m.held = append(m.held, msg)
 	result := m.Release(now)
@@ -218,14 +228,21 @@ func (m *Model) edit(msg tea.Msg) bool {
 		return !isKey || press.Text != "" || keys.Field.Find(press) != keys.None
 	}
 	press, isKey := msg.(tea.KeyPressMsg)
+	paste, isPaste := msg.(tea.PasteMsg)
 	switch {
-	case !isKey || m.chosen().scope == "":
+	case m.chosen().scope == "" || m.shown.Factor == policy.FactorWebAuthn:
+		return false
+	case isPaste && m.shown.Factor == policy.FactorTOTP:
+		return m.addToCode(strings.TrimSpace(paste.Content))
+	case !isKey:
 		return false
 	case keys.Field.Find(press) == keys.DeleteLeft && m.proof != "":
 		m.proof = m.proof[:len(m.proof)-1]
 		return true
 	case len(press.Text) != 1:
 		return false
+	case m.shown.Factor == policy.FactorTOTP:
+		return m.addToCode(press.Text)
 	case m.shown.Factor == policy.FactorConfirm:
 		// Only the one letter: "yes" is what people type to an agent.
 		typed := m.proof + strings.ToLower(press.Text)
@@ -241,6 +258,16 @@ func (m *Model) edit(msg tea.Msg) bool {
 	return false
 }
 
+// addToCode takes digits, and the spaces and hyphens that group them.
+func (m *Model) addToCode(text string) bool {
+	code := m.proof + text
+	if text == "" || len(code) > maxCode || strings.Trim(code, "0123456789- ") != "" || code[0] < '0' {
+		return false
+	}
+	m.proof = code
+	return true
+}
+
 func (m *Model) submit(enter tea.Msg, now time.Time) Result {
 	chosen := m.chosen()
 	switch {
@@ -248,7 +275,7 @@ func (m *Model) submit(enter tea.Msg, now time.Time) Result {
 		return m.answer(approval.Answer{Message: strings.TrimSpace(m.message.Text)})
 	case chosen.scope == "" || m.proof == "n":
 		return m.answer(approval.Answer{})
-	case m.proof == "":
+	case m.proof == "" && m.shown.Factor != policy.FactorWebAuthn:
 		m.note = "Enter alone allows nothing."
 		return Result{}
 	case m.shown.Factor == policy.FactorConfirm:

@@ -127,6 +127,12 @@ func TestKeys(t *testing.T) {
 		{"tabs in a sentence", math, "_\t\tx", "\t\tx", nil},
 		{"a paste", math, "_|43\r", "43\r", nil},
 		{"a paste after y", confirm, "_y|\r", "y\r", nil},
+		{"a code", policy.FactorTOTP, "_123 456\r", "", allow(approval.Once, "123 456")},
+		{"a pasted code is not the agent's", policy.FactorTOTP, "_|12345-67890-12345-67890\n", "", nil},
+		{"nor is one with a slip in it", policy.FactorTOTP, "_1234x56\r", "", allow(approval.Once, "123456")},
+		{"a number in a sentence at a code", policy.FactorTOTP, "_43 tests\r", "43 tests\r", nil},
+		{"enter alone at a code", policy.FactorTOTP, "_\r", "", nil},
+		{"a key takes no typing", policy.FactorWebAuthn, "_43\r", "43\r", nil},
 		{"a paste with no brackets", confirm, "_y\rmore\r", "y\rmore\r", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -67,6 +67,7 @@ func (m *Model) Sheet(th *theme.Theme, width, height int, now time.Time) []strin
 	foot := m.queueLines(th, inner)
 	foot = append(foot, m.remark(th))
 	answerLines := m.answerLines(th, inner)
+	answerLines = append(answerLines, m.linkLines(th, inner)...)
 	foot = foot[max(0, len(foot)-max(0, height-6-len(answerLines))):]
 	room := height - 2 - len(foot) - len(answerLines)
 
@@ -181,7 +182,7 @@ func (m *Model) layOut(th *theme.Theme, width int) body {
 	rule := fact("Rule", words.Join(v.Rule, m.Places.Path(v.Source)))
 	b := body{theme: th, width: width, what: widget.Headline(th, m.Summary(p), width), why: fact("Why", v.Reason, v.Detail)}
 	if m.Offered() {
-		grant := strings.Split(p.Grant.String(), "\n")
+		grant := strings.Split(approval.Held{Grant: p.Grant, Factor: p.Factor}.String(), "\n")
 		b.rest = slices.Concat(rule, fact("Grant", grant...), fact("File", m.Places.Folder(m.GrantsFile)))
 		return b
 	}
@@ -237,6 +238,21 @@ func (m *Model) answerLines(th *theme.Theme, width int) []string {
 	return lines
 }
 
+// linkLines show where a security key gives the chosen answer.
+func (m *Model) linkLines(th *theme.Theme, width int) []string {
+	if m.shown.Factor != policy.FactorWebAuthn {
+		return nil
+	}
+	if m.chosen().scope == "" {
+		return []string{""}
+	}
+	link, err := m.KeyLink(m.shown.ID, m.chosen().scope)
+	if err != nil {
+		return widget.Fact(th, "No link", width, event.Printable(err.Error()))
+	}
+	return widget.Fact(th, "Key", width, link)
+}
+
 // Entry is the text that ends at the cursor, and the keys to show after it. It
 // belongs on the status line, where nothing that the agent prints can reach.
 func (m *Model) Entry(th *theme.Theme, width int) (text string, hints []key.Binding) {
@@ -255,6 +271,10 @@ func (m *Model) Entry(th *theme.Theme, width int) (text string, hints []key.Bind
 		if m.proof == "n" {
 			enter = esc
 		}
+	case m.shown.Factor == policy.FactorTOTP:
+		text = th.Strong.Render("Code: " + m.proof)
+	case m.shown.Factor == policy.FactorWebAuthn:
+		text, enter = th.Strong.Render("Touch your key at the link "), "open it"
 	default:
 		text = th.Strong.Render(m.shown.Challenge + " " + m.proof)
 	}
