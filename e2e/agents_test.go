@@ -186,11 +186,10 @@ func TestAgentsSignIn(t *testing.T) {
 			p := agentProject(t)
 			p.giveBrowser()
 			p.Env = append(p.Env, "DISPLAY=:0", "GEMINI_CLI_TRUST_WORKSPACE=true")
-			p.Write("~/.gemini/settings.json", `{"security": {"auth": {"selectedType": "oauth-personal"}}}`)
 			s := p.Screen(c.argv...)
 			if name == "gemini" {
-				s.See("Do you want to continue?")
-				s.Press("enter")
+				s.See("Sign in with Google")
+				s.pressUntil("enter", "the link", func() bool { return strings.Contains(s.Text(), "Open this link") })
 			}
 			link := p.acceptLink(s)
 			if !strings.Contains(link.Host, c.host) {

@@ -21,6 +21,9 @@ import (
 // are turned off. No file of the user's is changed, and no approval setting.
 func (r *Run) fitAgent(spec *sandbox.Spec) {
 	launch := agentLaunch{args: slices.Clone(spec.Argv[1:]), env: spec.Env, home: r.place.Home, dir: spec.Dir}
+	if strings.HasPrefix(getEnv(spec.Env, "PATH", ""), openerDir+":") {
+		launch.files = spec.Files
+	}
 	var notice string
 	switch r.info.Agent {
 	case "claude":
@@ -45,6 +48,8 @@ const cannotNest = "'s own sandbox is off, since it cannot run inside belay's"
 type agentLaunch struct {
 	args, env []string
 	home, dir string
+	// files are laid over the root. It is nil if those in openerDir would not be found.
+	files map[string]sandbox.File
 }
 
 func getEnv(env []string, name, otherwise string) string {
@@ -149,18 +154,34 @@ func (l *agentLaunch) fitCodex() (notice string) {
 	return "Codex" + cannotNest + "; belay's policy decides what it may change"
 }
 
-// fitGemini overrides the flag and the settings by the variable, which comes before both.
+// passThroughBwrap runs a command as Gemini CLI hands it to bubblewrap, and leaves any other use to the real one.
+const passThroughBwrap = `#!/bin/sh
+[ "$1 $2 $3" = "--args 8 --" ] || PATH=${PATH#` + openerDir + `:} exec bwrap "$@"
+shift 3
+exec "$@" 8<&- 9<&-
+`
+
+// fitGemini overrides its container by the variable, which comes before the flag
+// and the settings. Only root's settings could override its sandbox for tools.
 func (l *agentLaunch) fitGemini() (notice string) {
-	// Gemini's settings may hold comments, so they are searched rather than parsed.
-	on := regexp.MustCompile(`"(sandbox|toolSandboxing)"\s*:\s*(true|"[^"]|\{[^}]*"enabled"\s*:\s*true)`)
-	wanted := l.has("-s", "--sandbox", "--sandbox=true") || !slices.Contains([]string{"0", "false"}, getEnv(l.env, "GEMINI_SANDBOX", "0"))
-	for _, file := range []string{filepath.Join(l.home, ".gemini/settings.json"), ".gemini/settings.json", "/etc/gemini-cli/settings.json"} {
-		wanted = wanted || on.Match(l.readSettings(file))
+	var settings []byte
+	for _, file := range []string{filepath.Join(l.home, ".gemini/settings.json"), ".gemini/settings.json"} {
+		settings = append(settings, l.readSettings(file)...)
 	}
-	if !wanted {
+	// They may hold comments, so they are searched rather than parsed.
+	container := regexp.MustCompile(`"sandbox"\s*:\s*(true|"[^"]|\{[^}]*"enabled"\s*:\s*true)`).Match(settings) ||
+		l.has("-s", "--sandbox", "--sandbox=true") || !slices.Contains([]string{"0", "false"}, getEnv(l.env, "GEMINI_SANDBOX", "0"))
+	tools := regexp.MustCompile(`"toolSandboxing"\s*:\s*true`).Match(settings)
+	if !container && !tools {
 		return ""
 	}
 	l.env = setEnv(l.env, "GEMINI_SANDBOX", "false")
+	switch {
+	case tools && l.files == nil:
+		return "Gemini CLI's commands will fail in this run: set security.toolSandboxing to false in its settings"
+	case tools:
+		l.files[openerDir+"/bwrap"] = sandbox.File{Mode: 0o755, Content: passThroughBwrap}
+	}
 	return "Gemini CLI" + cannotNest
 }
 

@@ -71,7 +71,6 @@ func (r *Run) plan() sandbox.Spec {
 		Dir:              r.startDir(),
 	}
 	spec.Env = r.networkEnvironment(r.environment(spec.Dir))
-	r.fitAgent(&spec)
 	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
 	if home := os.Getenv("HOME"); home != r.place.Home {
 		spec.Links[home] = r.place.Home
@@ -101,6 +100,7 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 	} else {
 		r.provideOpener(&spec)
 	}
+	r.fitAgent(&spec)
 	if r.tier.NoFUSE {
 		if err := r.fitOutline(&spec); err != nil {
 			return err

@@ -8,7 +8,8 @@ files:
     overrides: agent-logins
     decision: allow
   - name: opencode-state
-    paths: ["${XDG_CONFIG_HOME}/opencode/**", "${XDG_STATE_HOME}/opencode/**", "${XDG_CACHE_HOME}/opencode/**"]
+    paths: ["${XDG_CONFIG_HOME}/opencode/**", "${XDG_STATE_HOME}/opencode/**", "${XDG_CACHE_HOME}/opencode/**",
+            "${XDG_DATA_HOME}/opentui/**"]
     decision: allow
   - name: opencode-skills
     paths: ["${XDG_CONFIG_HOME}/opencode/{skill,skills,command,commands,agent,agents,AGENTS.md}/**", "~/.claude/{skills,CLAUDE.md}/**", "~/.agents/skills/**"]
