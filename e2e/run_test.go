@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"belay/internal/sandtest"
 	"belay/policy"
 )
 
@@ -97,6 +98,20 @@ func TestABareNameIsNeverTakenFromTheWorkspace(t *testing.T) {
 	p.Belay("run", "--", "id").Want(0).Says("uid=")
 	p.Belay("claude", "--version").Omits("planted")
 	p.Belay("run", "--", "bin/claude").Want(0).Says("planted")
+}
+
+func TestASubfolderOfARepositorySaysHowToGetGit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "git")
+	p.Write("sub/a.txt", "a\n")
+	p.Commit()
+	if out := p.Sh("cd sub; belay run -- true 2>&1"); !strings.Contains(out, "--workspace "+p.Dir) {
+		t.Errorf("no hint in %q", out)
+	}
+	if out := p.Sh("cd sub; belay run --workspace .. -- git ls-files 2>&1"); out != "a.txt\n" {
+		t.Errorf("with the hint followed: %q", out)
+	}
 }
 
 func TestTheConfigListsWhichAgentsMayStart(t *testing.T) {

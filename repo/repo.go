@@ -41,6 +41,9 @@ func Open(workspace string) *Repo {
 	return r
 }
 
+// Top is the root of the repository that the workspace lies in, or else the workspace.
+func (r *Repo) Top() string { return r.outer() }
+
 // Tracked reports whether the index holds the path or anything beneath it. Each
 // repository around the path counts, so a nested `git init` hides nothing.
 func (r *Repo) Tracked(path string) bool {

@@ -13,6 +13,7 @@ import (
 // true to the sandbox in what it says of folders and the terminal.
 func (r *Run) environment(dir string) []string {
 	env, dropped := r.policy.Load().Environment(os.Environ(), r.options.KeepEnv)
+	dropped = slices.DeleteFunc(dropped, func(name string) bool { return name == "PWD" })
 	r.info.Dropped = dropped
 	if len(dropped) > 0 {
 		r.Emit(event.Event{

@@ -85,8 +85,9 @@ func (r *Run) followWatches(watcher *fsnotify.Watcher) {
 		select {
 		case <-r.ctx.Done():
 			return
-		case <-watcher.Errors:
-			s.blind.Store(true)
+		case err := <-watcher.Errors:
+			// Events have been lost.
+			s.blind.Store(err != nil)
 		case e := <-watcher.Events:
 			if e.Name == s.barrier {
 				select {

@@ -96,5 +96,12 @@ func (r *Run) announce() error {
 		Target: event.Shorten(policy.Command{Argv: r.options.Argv}.String(), maxTarget),
 	})
 	r.tellOfPolicy(r.policy.Load(), nil)
+	top := r.facts.repo.Top()
+	if top != r.info.Workspace && !r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: top + "/.git/HEAD"}).Permits() {
+		r.Emit(event.Event{
+			Kind: event.KindRun, Op: "workspace", Target: "git will not work, since the repository lies outside the workspace",
+			Instead: "add --workspace " + top + "; the command still starts in this folder",
+		})
+	}
 	return nil
 }

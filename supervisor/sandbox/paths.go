@@ -119,7 +119,7 @@ func (s *Sandbox) Resolve(path string, pid func() int) (string, error) {
 			continue
 		}
 		n, err := unix.Readlink(s.Outside(next), buffer)
-		if err == unix.EINVAL || err == unix.ENOENT && rest == "" { //nolint:errorlint // A bare errno, on a hot path.
+		if err == unix.EINVAL || err == unix.ENOENT && rest == "" {
 			done = next
 			continue
 		}

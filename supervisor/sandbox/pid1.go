@@ -24,7 +24,7 @@ const grace = time.Second
 
 // PID 1 takes over during package initialisation, which runs on the main
 // thread. That thread is the one confined, and the command inherits from it.
-func init() {
+func init() { //nolint:gochecknoinits // Nothing later is sure to be on the main thread.
 	if len(os.Args) == 1 && os.Args[0] == pid1Name {
 		runtime.LockOSThread()
 		os.Exit(runPID1())

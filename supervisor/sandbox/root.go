@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,9 +144,7 @@ func (p *pid1) planHost() *plan {
 		"/dev/ptmx": "pts/ptmx", "/dev/fd": "/proc/self/fd", "/var/run": "/run",
 		"/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1", "/dev/stderr": "/proc/self/fd/2",
 	}}
-	for path, target := range p.spec.Links {
-		mounts.links[path] = target
-	}
+	maps.Copy(mounts.links, p.spec.Links)
 	mounts.fresh("/proc", "proc", writable|unix.MOUNT_ATTR_NOEXEC)
 	if errors.Is(mounts.err, unix.EPERM) {
 		mounts.err = layerError{Namespaces, fmt.Errorf("parts of /proc are masked: %w", mounts.err)}
