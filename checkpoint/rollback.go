@@ -22,7 +22,13 @@ func (s *Store) Rollback(request Request) (plan *Plan, err error) {
 		if plan, err = s.plan(request); err != nil || len(plan.work) == 0 {
 			return err
 		}
-		job, err := s.begin(plan, rollbackLabel(request, plan.Mark))
+		label := rollbackLabel(request, plan.Mark)
+		if announce := s.options.Announce; announce != nil {
+			if err := announce(label, len(plan.Actions)); err != nil {
+				return fmt.Errorf("nothing was changed, because %w", err)
+			}
+		}
+		job, err := s.begin(plan, label)
 		if err != nil {
 			return fmt.Errorf("nothing was changed, because the rollback could not have been undone: %w", err)
 		}

@@ -47,6 +47,8 @@ type Options struct {
 	// Notice hears what the store did by itself: what it dropped, or recovered.
 	// It is called with the store locked.
 	Notice func(text string)
+	// Announce hears of a rollback before it changes so many paths, and may refuse it.
+	Announce func(label string, paths int) error
 }
 
 // Store is one workspace's timeline. It is safe for concurrent use, and any

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"os"
 	"slices"
@@ -30,6 +32,19 @@ func (p *Policy) Edits() string {
 		}
 	}
 	return edits.String()
+}
+
+// Digest names the policy by what its files say, and its built-in profiles by their names.
+func (p *Policy) Digest() string {
+	sum := sha256.New()
+	for _, l := range p.layers {
+		if l.builtin {
+			fmt.Fprintln(sum, l.file)
+		} else {
+			fmt.Fprintf(sum, "%d %s", len(l.data), l.data)
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
 // Reloaded is the outcome of reading a policy's files again.

@@ -20,6 +20,7 @@ type Settings struct {
 	API         API         `yaml:"api"`
 	Screen      Screen      `yaml:"screen"`
 	Checkpoints Checkpoints `yaml:"checkpoints"`
+	Audit       Audit       `yaml:"audit"`
 }
 
 // Approval holds the settings for prompts.
@@ -41,6 +42,7 @@ func Defaults() Settings {
 		API:         defaultAPI(),
 		Screen:      defaultScreen(),
 		Checkpoints: defaultCheckpoints(),
+		Audit:       defaultAudit(),
 	}
 }
 
@@ -60,6 +62,9 @@ func Load(dirs Dirs) (Settings, error) {
 	}
 	if s.Version != 1 {
 		return s, fmt.Errorf("%s: version %d is not one that this belay reads\nhint: write version: 1, or upgrade belay", path, s.Version)
+	}
+	if err := s.Audit.check(); err != nil {
+		return s, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil
 }

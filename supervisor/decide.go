@@ -45,8 +45,7 @@ func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy
 		Approval: how.text, Factor: verdict.Factor, Fixed: verdict.Fixed || len(target) > maxTarget,
 		Quiet: verdict.Quiet || request.Kind == policy.KindCommand && verdict.Decision == policy.Allow && verdict.Category == "" && how.text == "",
 	}
-	r.Emit(e)
-	return verdict, e
+	return r.commit(verdict, e)
 }
 
 // factor is the proof that it takes: the rule's or the kind's, and at least the run's floor.

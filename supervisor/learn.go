@@ -2,28 +2,23 @@ package supervisor
 
 import (
 	"fmt"
-	"os"
 
 	"belay/policy"
+	"belay/supervisor/audit"
 	"belay/supervisor/event"
 )
 
 // Learn writes the least policy that covers what the run in a log was allowed.
 // Observed is false if the run's profile did not log its use of files.
 func Learn(options policy.Options, log string) (text string, observed bool, err error) {
-	file, err := os.Open(log)
-	if err != nil {
-		return "", false, err
-	}
-	defer file.Close()
 	learner, err := policy.NewLearner(options)
 	if err != nil {
 		return "", false, err
 	}
 	events := 0
-	for e, err := range event.Read(file) {
+	for e, err := range audit.Events(log) {
 		if err != nil {
-			return "", false, fmt.Errorf("%s: %w", log, err)
+			return "", false, err
 		}
 		if e.Kind == event.KindRun && e.Op == "start" && e.Dir != options.Workspace {
 			return "", false, fmt.Errorf("that run was in %s\nhint: name it with --workspace", e.Dir)

@@ -62,7 +62,7 @@ func (r *Run) reload(wasBroken bool) bool {
 	}
 	r.tellOfPolicy(next.Policy, old)
 	if next.Changed || wasBroken {
-		r.notice(event.KindPolicy, "reload", "the policy was reloaded")
+		r.Emit(event.Event{Kind: event.KindPolicy, Op: "reload", Target: "the policy was reloaded", Policy: next.Policy.Digest()})
 	}
 	return true
 }

@@ -11,6 +11,7 @@ import (
 	"belay/policy"
 	"belay/repo"
 	"belay/settings"
+	"belay/supervisor/audit/keys"
 	"belay/supervisor/event"
 	"belay/supervisor/sandbox"
 )
@@ -22,6 +23,7 @@ func (r *Run) checkOptions() (err error) {
 	if r.place, err = settings.Find(r.options.Workspace); err != nil {
 		return err
 	}
+	keys.Withdraw(r.place.Settings.Audit.Key)
 	now := time.Now()
 	r.info = Info{
 		ID:   now.UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:4]),
@@ -92,7 +94,7 @@ func (r *Run) loadFor(searchPath string) (err error) {
 
 func (r *Run) announce() error {
 	r.Emit(event.Event{
-		Kind: event.KindRun, Op: "start", Decision: policy.Allow, Quiet: true, Dir: r.info.Workspace,
+		Kind: event.KindRun, Op: "start", Decision: policy.Allow, Quiet: true, Dir: r.info.Workspace, Policy: r.policy.Load().Digest(),
 		Target: event.Shorten(policy.Command{Argv: r.options.Argv}.String(), maxTarget),
 	})
 	r.tellOfPolicy(r.policy.Load(), nil)

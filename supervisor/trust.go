@@ -3,10 +3,13 @@ package supervisor
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"belay/policy"
 	"belay/repo"
 	"belay/settings"
+	"belay/supervisor/audit"
+	"belay/supervisor/event"
 )
 
 // Loading is how a run with these options loads its policy, but for what depends on its command.
@@ -26,8 +29,31 @@ func (r *Run) askTrust() error {
 	if len(items) == 0 || r.options.AskTrust == nil || r.options.Terminal == nil || !r.hasApprover() || !r.options.AskTrust(items) {
 		return nil
 	}
-	if err := policy.Trust(r.loading, items); err != nil {
+	if err := Trust(r.loading, items); err != nil {
 		return err
 	}
 	return r.loadFor(os.Getenv("PATH"))
+}
+
+// Trust logs that the user trusts these items, and then pins them.
+func Trust(loading policy.Options, items []policy.Item) error {
+	var paths []string
+	for _, item := range items {
+		if item.Fault == nil {
+			paths = append(paths, item.Path)
+		}
+	}
+	if err := LogPolicyChange(loading, "trust", "trusted "+strings.Join(paths, ", ")); err != nil {
+		return err
+	}
+	return policy.Trust(loading, items)
+}
+
+// LogPolicyChange records a change that is about to be made outside any run.
+func LogPolicyChange(loading policy.Options, op policy.Op, text string) error {
+	place, err := settings.Find(loading.Workspace)
+	if err != nil {
+		return err
+	}
+	return audit.Record(place, event.Event{Kind: event.KindPolicy, Op: op, Target: event.Shorten(text, maxTarget)})
 }

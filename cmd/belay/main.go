@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
 	root.AddCommand(approvalsCommand(), authCommand(), grantsCommand())
+	root.AddCommand(auditCommand(), runsCommand(), reportCommand())
 	root.AddCommand(redactCommand(), usageCommand(), secretCommand())
 	return root
 }

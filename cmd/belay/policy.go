@@ -161,7 +161,7 @@ func policyInitCommand() *cobra.Command {
 			if err := writeTemplate(path, profile); err != nil {
 				return err
 			}
-			if path == project {
+			if err = supervisor.LogPolicyChange(options, "init", "wrote "+path); err == nil && path == project {
 				err = policy.TrustPolicy(options)
 			}
 			_, printed := fmt.Fprintln(cmd.OutOrStdout(), "wrote", event.Printable(path))

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/policy"
+	"belay/supervisor"
 	"belay/supervisor/event"
 )
 
@@ -31,6 +32,9 @@ func policyTrustCommand() *cobra.Command {
 				return err
 			}
 			if revoke {
+				if err := supervisor.LogPolicyChange(options, "distrust", "forgot all that was trusted in the project"); err != nil {
+					return err
+				}
 				return policy.Revoke(options)
 			}
 			items, err := policy.Items(options)
@@ -67,7 +71,7 @@ func trustItems(options policy.Options, items []policy.Item, yes bool) error {
 	case !yes && !confirmTrust():
 		return errors.New("nothing was trusted")
 	default:
-		return errors.Join(append(faults, policy.Trust(options, items))...)
+		return errors.Join(append(faults, supervisor.Trust(options, items))...)
 	}
 }
 

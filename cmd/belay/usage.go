@@ -15,6 +15,7 @@ import (
 
 	"belay/assets"
 	"belay/settings"
+	"belay/supervisor/audit"
 	"belay/supervisor/event"
 	"belay/supervisor/model/usage"
 )
@@ -84,15 +85,10 @@ func readUsage(latest string, all bool) (usageReport, error) {
 }
 
 func (r *usageReport) add(path string, prices usage.Prices) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	r.Runs++
-	for e, err := range event.Read(file) {
+	for e, err := range audit.Events(path) {
 		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return err
 		}
 		if e.Exchange != nil && e.Exchange.Tokens.Sum() > 0 {
 			total := r.Models[e.Exchange.Model]

@@ -12,6 +12,8 @@ import (
 	"belay/checkpoint"
 	"belay/repo"
 	"belay/settings"
+	"belay/supervisor/audit"
+	"belay/supervisor/event"
 )
 
 // patience is how long a run may take over one verb.
@@ -80,6 +82,9 @@ func OpenStore(place settings.Place, notice func(text string)) (*checkpoint.Stor
 		Ignored: repo.Open(place.Workspace).Ignored,
 		Hold:    func(run string) (func() error, error) { return Hold(Dir(place), run) },
 		Notice:  notice,
+		Announce: func(label string, paths int) error {
+			return audit.Record(place, event.Event{Kind: event.KindCheckpoint, Op: "rollback", Target: label, Detail: checkpoint.Count(paths, "path")})
+		},
 	}
 	options.Common, _ = repo.CommonDir(place.Workspace)
 	return checkpoint.Open(options)

@@ -62,9 +62,19 @@ type Event struct {
 	// Fixed marks a denial that no grant can lift.
 	Fixed bool `json:"fixed,omitempty"`
 
+	// Count is set where the audit log has folded so many events into this one.
+	// If their targets differ, LastTarget is the last that is not this one's.
+	Count      uint64 `json:"count,omitempty"`
+	LastTarget string `json:"last_target,omitempty"`
+	// Policy is a digest of the policy's files, at a run's start and after a reload.
+	Policy string `json:"policy,omitempty"`
+
 	// Field is the place in a model's request where something was found.
 	Field    string    `json:"field,omitempty"`
 	Exchange *Exchange `json:"exchange,omitempty"`
 	// Body is that of the exchange, where the policy asks for it. Only the logs have it.
 	Body string `json:"body,omitempty"`
 }
+
+// Times is how many events this one stands for.
+func (e Event) Times() uint64 { return max(e.Count, 1) }

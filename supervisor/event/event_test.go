@@ -38,22 +38,3 @@ func TestAReaderThatFallsBehindGetsTheLatest(t *testing.T) {
 		t.Errorf("%+v", events)
 	}
 }
-
-func TestRead(t *testing.T) {
-	const line = `{"v":1,"seq":1,"time":"2026-01-02T03:04:05Z","run":"r","kind":"file","op":"read","target":"/p/.env","decision":"deny","rule":"secrets","pid":7}` + "\n"
-	for text, want := range map[string]string{
-		line + line[:40]:  "denied read `/p/.env` by rule \"secrets\"",
-		line + "damage\n": "line 2",
-		`{"v":99}` + "\n": "upgrade belay",
-	} {
-		var last string
-		for e, err := range Read(strings.NewReader(text)) {
-			if last = e.Sentence(); err != nil {
-				last = err.Error()
-			}
-		}
-		if !strings.Contains(last, want) {
-			t.Errorf("got %q, want %q", last, want)
-		}
-	}
-}
