@@ -237,6 +237,13 @@ func (g *Gateway) dialInside(to *server) (conn net.Conn, err error) {
 
 // Servers lists what listens inside and what is published, by port.
 func (g *Gateway) Servers() []Server {
+	g.servers.mu.Lock()
+	none := len(g.servers.byPort) == 0
+	g.servers.mu.Unlock()
+	if none {
+		// The kernel walks its whole hash table for the file below, which an idle screen must not pay for.
+		return nil
+	}
 	listening := map[uint16]bool{}
 	for row := range table(g.ProcNet, true) {
 		listening[row.local.Port()] = true

@@ -24,4 +24,4 @@ network:
     quiet: true
     reason: telemetry and updates are off inside the sandbox
 environment:
-  allow: ["OPENCODE_*", "ANTHROPIC_*", "OPENAI_*", GEMINI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY, OPENROUTER_API_KEY]
+  allow: ["OPENCODE_*", "ANTHROPIC_*", "OPENAI_*", GEMINI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY]
