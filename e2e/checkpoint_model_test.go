@@ -95,7 +95,11 @@ func TestCheckpointModel(t *testing.T) {
 	_, _ = fmt.Sscan(os.Getenv("BELAY_TEST_OPERATIONS"), &operations)
 	_, _ = fmt.Sscan(os.Getenv("BELAY_TEST_SEED"), &seed)
 	for ; operations > 0; operations, seed = operations-perRun, seed+1 {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { runChurnModel(t, seed, min(operations, perRun)) })
+		own, share := seed, min(operations, perRun)
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			runChurnModel(t, own, share)
+		})
 	}
 }
 
