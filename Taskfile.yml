@@ -62,7 +62,14 @@ tasks:
     desc: Run every Go benchmark, one package at a time
     cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}
 
-  bench-files:
+  bench:overhead:
+    desc: Time start-up and file-heavy work through the binary, beside the bare machine
+    env: {CGO_ENABLED: "0"}
+    cmds:
+      - go test ./e2e -run '^$' -bench StartToExit -benchtime 50x
+      - go test ./e2e -run '^$' -bench Overhead -benchtime 5x
+
+  bench:files:
     desc: Time the file system alone beside the bare disk, with no policy or recording
     cmd: go test -run '^$' -bench Workloads -benchtime 5x ./supervisor/workfs
 

@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "belay",
 		Short:         "Run a coding agent in a sandbox, with live denials, approvals and rollback",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE:          pick,
