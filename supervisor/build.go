@@ -99,6 +99,7 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 		}
 	} else {
 		r.provideOpener(&spec)
+		provideBinary(&spec)
 	}
 	r.fitAgent(&spec)
 	if r.tier.NoFUSE {

@@ -20,6 +20,7 @@ import (
 	"belay/supervisor/control"
 	"belay/supervisor/event"
 	"belay/supervisor/gateway"
+	"belay/supervisor/inner"
 	"belay/supervisor/sandbox"
 	"belay/supervisor/workfs"
 )
@@ -106,6 +107,7 @@ type Run struct {
 	files   *workfs.FS
 	gateway *gateway.Gateway
 	models  models
+	inner   inner.Server
 	procs   processTable
 	steps   steps
 	// agentDeletion counts for the agent itself, as a job does for a command.
@@ -133,7 +135,7 @@ func Start(options Options) (*Run, error) {
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
 		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.prepareSignIn, r.openApprovals, r.setUpLimits,
-		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openGate, r.openAPI,
+		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openInner, r.openGate, r.openAPI,
 	} {
 		if err := stage(); err != nil {
 			r.cancel()

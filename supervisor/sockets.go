@@ -12,6 +12,7 @@ import (
 
 	"belay/policy"
 	"belay/supervisor/gate"
+	"belay/supervisor/inner"
 	"belay/supervisor/sandbox"
 )
 
@@ -19,6 +20,9 @@ import (
 // is judged, and if it is allowed the supervisor makes the connection: the
 // socket's folder need never be opened.
 func (r *Run) connectUnix(ctx context.Context, pid, fd int, path string) gate.Answer {
+	if path == inner.Socket {
+		return r.connectInner(pid, fd)
+	}
 	if strings.HasPrefix(path, "@") {
 		return r.connectAbstract(ctx, pid, fd, path)
 	}

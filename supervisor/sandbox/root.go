@@ -156,6 +156,11 @@ func (p *pid1) planHost() *plan {
 	for _, path := range p.spec.Layout.System {
 		mounts.bindHost(path, readOnly)
 	}
+	for path, file := range p.spec.Files {
+		if file.Source != "" {
+			mounts.bind(path, file.Source, readOnly)
+		}
+	}
 	for _, path := range p.spec.Layout.Direct {
 		mounts.bindHost(path, writable)
 	}
@@ -223,7 +228,9 @@ func (p *plan) cover(masks map[string]bool, files map[string]File) {
 		})
 	}
 	for path, file := range files {
-		lay(path, func(source string) error { return os.WriteFile(source, []byte(file.Content), file.Mode) })
+		if file.Source == "" {
+			lay(path, func(source string) error { return os.WriteFile(source, []byte(file.Content), file.Mode) })
+		}
 	}
 }
 

@@ -47,6 +47,8 @@ type Spec struct {
 type File struct {
 	Content string
 	Mode    os.FileMode
+	// Source, if set, is a file of the host to show in place of Content.
+	Source string
 }
 
 // Sandbox is the supervisor's handle on PID 1.
