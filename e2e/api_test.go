@@ -108,6 +108,7 @@ func TestNoRuleOpensTheWayToApprovals(t *testing.T) {
 
 			// The other run has a state folder of its own, which this one knows nothing of.
 			elsewhere := makeProject(t)
+			elsewhere.Env = append(elsewhere.Env, "BROWSER=true")
 			apiKey(elsewhere, "admin")
 			other := startAsking(elsewhere, "read _", "--approval", "api")
 			otherAPI := printed(elsewhere, other, `the API is at (\S+)\n`)

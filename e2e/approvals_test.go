@@ -88,7 +88,7 @@ func enrolApp(p *project) (secret string, recovery []string) {
 	enrol := p.Start("auth", "enroll", "totp")
 	secret = printed(p, enrol, `the secret (\w+)\n`)
 	enrol.Send("none\n" + codeOf(secret, 0) + "\n")
-	return secret, strings.Fields(enrol.Wait().Want(0).Says("█", "Wrong code", "Enrolled").Stdout)
+	return secret, strings.Fields(enrol.Wait().Want(0).Says("▄", "Wrong code", "Enrolled").Stdout)
 }
 
 func TestASecondTerminalAnswersAHeadlessRun(t *testing.T) {
@@ -161,6 +161,8 @@ func TestAGrantRemembersItsFactor(t *testing.T) {
 	}
 	p.Belay("grants", "revoke", grants[0].ID).Want(0)
 	p.Run("touch x", needing(p, "confirm")).Want(126)
+	p.Belay("audit", "verify").Want(0)
+	holds(t, p.Sh("find ~/.local/state/belay/audit -name '*.jsonl' -exec cat {} +"), "asked to add an authenticator app", "no longer allowed: exec touch x")
 }
 
 func TestACodeFromTheAppWorksOnce(t *testing.T) {
@@ -200,7 +202,7 @@ func TestACodeFromTheAppWorksOnce(t *testing.T) {
 	answering(p, recovery[0], "auth", "remove", "totp").Want(1).Says("wrong code")
 	answering(p, code, "auth", "enroll", "api-key", "--role", "admin").Want(1).Says("has been used")
 	answering(p, "", "auth", "enroll", "webauthn").Want(1).Omits("http")
-	answering(p, "", "auth", "enroll", "totp").Want(1).Omits("█")
+	answering(p, "", "auth", "enroll", "totp").Want(1).Omits("▄")
 	p.Belay("auth", "list").Want(0).Says("recovery codes left: 9").Omits("admin")
 	answering(p, recovery[1], "auth", "remove", "totp").Want(0)
 	p.Belay("auth", "list", "--json").Want(0).Says("[]")
@@ -229,5 +231,6 @@ func TestTheSecretIsInTheKeyringWhichNoRuleOpens(t *testing.T) {
 	p.Write("~/open.yaml", "version: 1\nextends: default\nsockets: [{paths: [\"/**\"], decision: allow}]\n")
 	p.Run(names(other), "--policy", p.Path("~/open.yaml")).Want(0).Says("org.freedesktop.DBus")
 	p.Run(names(address), "--policy", p.Path("~/open.yaml")).Want(1).Says(`rule "approvals"`)
+	p.Belay("policy", "check", "--socket", p.Path("~/session"), "--policy", p.Path("~/open.yaml")).Says("deny", "approvals")
 	answering(p, codeOf(secret, 1), "auth", "remove", "totp").Want(0)
 }

@@ -45,7 +45,7 @@ func TestASecurityKeyInARealBrowser(t *testing.T) {
 
 	// On the screen, with a request that is full of markup.
 	s := p.Screen("run", needing(p, "webauthn"), "--", "sh", "-c", "touch '<img src=x>\u202eone'; read _")
-	s.See("Touch your key")
+	s.See("Touch your key", "open link")
 	once := s.Match(link)[0]
 	s.Press("tab")
 	s.Gone(once)

@@ -37,6 +37,9 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 		}
 	case "socket":
 		request = policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, Path: policy.Resolve(path)}
+		if closesApprovals(request.Path) {
+			return ownSocket, nil
+		}
 	case "mcp":
 		request = policy.Request{Kind: policy.KindMCP, Op: policy.OpCall, Name: target}
 		if !strings.Contains(target, "/") {

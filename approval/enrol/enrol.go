@@ -23,6 +23,8 @@ const (
 	// maxName bounds a name, and maxKeys the keys of each sort.
 	maxName = 40
 	maxKeys = 100
+
+	nameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 )
 
 // Enrolments are the content of the file.
@@ -100,7 +102,7 @@ func (e Enrolments) Names() (names []string) {
 // CheckName refuses a name that a new key cannot have.
 func (e Enrolments) CheckName(name string) error {
 	switch {
-	case name == "" || len(name) > maxName || name[0] == '-' || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-") != "":
+	case name == "" || len(name) > maxName || name[0] == '-' || strings.Trim(name, nameLetters) != "":
 		return fmt.Errorf("%q cannot name a key\nhint: use up to %d letters, digits, dots, hyphens and underscores", name, maxName)
 	case name == string(policy.FactorTOTP) || slices.Contains(e.Names(), name):
 		return fmt.Errorf("the name %q is taken\nhint: choose another with --name", name)

@@ -1,7 +1,9 @@
 package totp
 
 import (
+	"fmt"
 	"image"
+	"image/color"
 	"strings"
 
 	"github.com/boombuler/barcode/qr"
@@ -10,27 +12,30 @@ import (
 // quietZone is the margin that the QR standard asks for, in modules.
 const quietZone = 4
 
-// QR draws the offer for a camera, two modules to a cell. It sets its own
-// colours, black on white, since many apps cannot read an inverted code.
+// The colours are fixed, since many apps cannot read an inverted code.
+const (
+	black = 16
+	white = 231
+)
+
+// QR draws the offer for a camera, two modules to a cell. The upper one is the
+// cell's background, which unlike a glyph leaves no gap between rows.
 func (o Offer) QR() (string, error) {
 	code, err := qr.Encode(o.URL, qr.L, qr.Auto)
 	if err != nil {
 		return "", err
 	}
-	dark := func(x, y int) int {
-		if image.Pt(x, y).In(code.Bounds()) {
-			if r, _, _, _ := code.At(x, y).RGBA(); r == 0 {
-				return 1
-			}
+	shade := func(x, y int) int {
+		if image.Pt(x, y).In(code.Bounds()) && code.At(x, y) == color.Black {
+			return black
 		}
-		return 0
+		return white
 	}
 	var out strings.Builder
 	area := code.Bounds().Inset(-quietZone)
 	for y := area.Min.Y; y < area.Max.Y; y += 2 {
-		out.WriteString("\x1b[38;5;16;48;5;231m")
 		for x := area.Min.X; x < area.Max.X; x++ {
-			out.WriteString([]string{" ", "▀", "▄", "█"}[dark(x, y)+2*dark(x, y+1)])
+			fmt.Fprintf(&out, "\x1b[48;5;%d;38;5;%dm▄", shade(x, y), shade(x, y+1))
 		}
 		out.WriteString("\x1b[m\n")
 	}

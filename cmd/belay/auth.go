@@ -22,6 +22,7 @@ import (
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor"
+	"belay/supervisor/audit"
 	"belay/supervisor/event"
 )
 
@@ -114,21 +115,28 @@ func printEnrolments(w io.Writer, rows []enrolment) error {
 	return table.Flush()
 }
 
-// authorise has the user prove the strongest factor that is enrolled, for a change that what describes.
+// authorise has the user prove the strongest factor that is enrolled, for a
+// change that what describes, and logs the outcome before anything changes.
 func (a *auth) authorise(what string) (err error) {
-	switch a.enrolled.Strongest() {
+	started := time.Now()
+	e := event.Event{Kind: event.KindPolicy, Op: "auth", Target: "asked to " + what, Factor: a.enrolled.Strongest(), Approver: approval.Local("terminal")}
+	switch e.Factor {
 	case policy.FactorWebAuthn:
 		fmt.Fprintf(a.talk, "To %s, first use a key that is enrolled.\n", what)
-		_, err = a.touch(webauthn.Ceremony{Page: webauthn.Page{Title: "Change how approvals are proved?", Subject: what}})
+		e.Credential, err = a.touch(webauthn.Ceremony{Page: webauthn.Page{Title: "Change how approvals are proved?", Subject: what}})
 	case policy.FactorTOTP:
 		fmt.Fprintf(a.talk, "To %s, first use the app that is enrolled.\n", what)
 		var code string
 		if code, err = readAnswer(a.talk, a.in, askForCode); err == nil {
-			_, err = a.App.Check(code)
+			e.Credential, err = a.App.Check(code)
 		}
 	default:
 	}
-	return err
+	e.Decision, e.Approval, e.WaitedMS = policy.Allow, string(approval.Approved), time.Since(started).Milliseconds()
+	if err != nil {
+		e.Decision, e.Approval, e.Reason = policy.Deny, string(approval.Refused), err.Error()
+	}
+	return errors.Join(err, audit.Record(a.place, e))
 }
 
 // touch holds a ceremony, and returns the name of the key that was touched.

@@ -12,6 +12,7 @@ import (
 	"belay/approval"
 	"belay/settings"
 	"belay/supervisor"
+	"belay/supervisor/audit"
 	"belay/supervisor/control"
 	"belay/supervisor/event"
 	"belay/supervisor/model/dlp"
@@ -79,7 +80,10 @@ func revokeGrant(workspace, id string) error {
 		had, failure := run.Revoke(id)
 		found, err = found || had, errors.Join(err, failure)
 	}
-	switch _, failure := kept.Revoke(id); {
+	// A revocation only narrows, so it stands even if it cannot be logged.
+	switch held, failure := kept.Revoke(id); {
+	case failure == nil:
+		return errors.Join(err, audit.Record(place, control.Revocation(held, approval.Local("terminal"))))
 	case !errors.Is(failure, approval.ErrNoGrant):
 		return errors.Join(err, failure)
 	case !found && err == nil:

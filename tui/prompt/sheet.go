@@ -248,9 +248,9 @@ func (m *Model) linkLines(th *theme.Theme, width int) []string {
 	}
 	link, err := m.KeyLink(m.shown.ID, m.chosen().scope)
 	if err != nil {
-		return widget.Fact(th, "No link", width, event.Printable(err.Error()))
+		return widget.Wrap("There is no link: "+event.Printable(err.Error()), width)
 	}
-	return widget.Fact(th, "Key", width, link)
+	return widget.Wrap("Touch your key at "+link, width)
 }
 
 // Entry is the text that ends at the cursor, and the keys to show after it. It
@@ -274,7 +274,7 @@ func (m *Model) Entry(th *theme.Theme, width int) (text string, hints []key.Bind
 	case m.shown.Factor == policy.FactorTOTP:
 		text = th.Strong.Render("Code: " + m.proof)
 	case m.shown.Factor == policy.FactorWebAuthn:
-		text, enter = th.Strong.Render("Touch your key at the link "), "open it"
+		text, enter = th.Strong.Render("Touch key"), "open link"
 	default:
 		text = th.Strong.Render(m.shown.Challenge + " " + m.proof)
 	}
