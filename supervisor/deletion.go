@@ -28,7 +28,7 @@ type deletionTally struct {
 // of the user's work than the policy's threshold.
 func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 	threshold := r.policy.Load().Options().MassDelete
-	if threshold <= 0 || !sandbox.Within(path, r.info.Workspace) {
+	if !sandbox.Within(path, r.info.Workspace) {
 		return nil
 	}
 	tally := &r.agentDeletion
@@ -45,7 +45,11 @@ func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 	})
 	// Switching branches, stashing and packing delete much and lose nothing. What
 	// git does destroy has been judged at its exec.
-	if weighed || filepath.Base(culprit.Program) == "git" || isFolder(path) || !r.facts.isWork(path) {
+	if filepath.Base(culprit.Program) == "git" {
+		r.facts.shelve(path)
+		return nil
+	}
+	if threshold <= 0 || weighed || isFolder(path) || !r.facts.isWork(path) {
 		return nil
 	}
 	tally.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"belay/policy"
 	"belay/repo"
@@ -25,6 +26,8 @@ type facts struct {
 	created func(path string) bool
 	// scratch reports whether a path outside it holds nothing of the user's.
 	scratch func(path string) bool
+	// shelved holds the paths from which git has taken a file that the run did not make.
+	shelved sync.Map
 }
 
 // Facts are a workspace's facts outside a run, for judging without running.
@@ -121,10 +124,34 @@ func (f *facts) isWork(path string) bool {
 	if !sandbox.Within(path, f.workspace) {
 		return !f.scratch(path)
 	}
-	if f.created(path) || strings.HasSuffix(path, ".lock") && inGitFolder(path) {
+	if f.isOwn(path) || strings.HasSuffix(path, ".lock") && inGitFolder(path) {
 		return false
 	}
 	return !f.disposable(path, false)
+}
+
+// isOwn reports whether a file is this run's own. git writes the user's files
+// anew at a checkout or a stash, which does not make them so.
+func (f *facts) isOwn(path string) bool {
+	if _, shelved := f.shelved.Load(path); shelved || !f.created(path) {
+		return false
+	}
+	if !f.repo.Tracked(path) {
+		return true
+	}
+	for dir := filepath.Dir(path); sandbox.Within(dir, f.workspace); dir = filepath.Dir(dir) {
+		if f.created(filepath.Join(dir, ".git")) {
+			return true
+		}
+	}
+	return false
+}
+
+// shelve notes that git is about to delete a file, which it may bring back.
+func (f *facts) shelve(path string) {
+	if !inGitFolder(path) && !f.created(path) {
+		f.shelved.Store(path, true)
+	}
 }
 
 func inGitFolder(path string) bool { return strings.Contains(path, "/.git/") }
