@@ -6,6 +6,41 @@ import (
 	"belay/internal/sandtest"
 )
 
+func TestGitMayPutAGuardedFileBack(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "git")
+	p.Commit()
+	p.Sh("git checkout -qb tools")
+	guarded := map[string]string{
+		".envrc": "use node\n", ".husky/pre-commit": "npm test\n",
+		".vscode/tasks.json": `{"tasks": []}` + "\n", ".vscode/settings.json": `{"go.toolsPath": "bin"}`,
+	}
+	for name, content := range guarded {
+		p.Write(name, content)
+	}
+	p.Commit()
+	p.Write(".envrc", "use go\n")
+	// A stash writes the committed version, which this run has not seen there.
+	p.Run("git stash -q").Says(`rule "runs-later"`)
+	p.Sh("git reset -q --hard")
+
+	p.Run("git checkout -q main && test ! -e .envrc && git checkout -q tools").Want(0).Omits("denied")
+	for name, content := range guarded {
+		if got := p.Read(name); got != content {
+			t.Errorf("%s holds %q", name, got)
+		}
+	}
+
+	p.Run(`cp .envrc was; rm .envrc .vscode/tasks.json .husky/pre-commit
+		mkdir sub; cat was > sub/.envrc
+		{ cat was; echo new; } > .envrc
+		echo '{"tasks": ["new"]}' > .vscode/tasks.json
+		echo new > .husky/pre-commit
+		cat was > .envrc; echo new >> .envrc`).Says(`rule "runs-later"`, `rule "git-hooks"`)
+	p.Sh("test ! -e sub/.envrc && cmp was .envrc && ! grep -rs new .vscode .husky")
+}
+
 func TestWhatGitWritesAnewIsStillTheUsersWork(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -13,12 +13,13 @@ import (
 // thing is what a file request says of its object, besides the path.
 type thing struct {
 	dir, link, staged bool
+	returns           bool
 	keys              []string
 	facts             Facts
 }
 
 func (p *Policy) judgeFile(r *Request, f Facts) Verdict {
-	t := thing{dir: r.IsDir || r.Op == OpList, link: r.IsLink, staged: r.Staged, keys: r.Keys, facts: f}
+	t := thing{dir: r.IsDir || r.Op == OpList, link: r.IsLink, staged: r.Staged, returns: r.Returns, keys: r.Keys, facts: f}
 	switch op := opsOf(r.Op); {
 	case op == 0:
 		return noMatch
@@ -130,7 +131,7 @@ func (p *Policy) ceiling(rule *fileRule, at glob.Path, mkdir bool) (Verdict, boo
 
 func (r *fileRule) applies(at glob.Path, t thing) bool {
 	switch {
-	case r.Only != "" && (r.Only == "folders") != t.dir, r.excepts(at):
+	case r.Only != "" && (r.Only == "folders") != t.dir, r.excepts(at), t.returns && r.returnable():
 		return false
 	case len(r.keys) > 0 && t.staged && len(r.changed(t.keys)) == 0:
 		return false
@@ -173,11 +174,25 @@ func holdsSecret(path string) bool {
 
 // Staged reports whether writes to the path are held back and judged by the keys that they change.
 func (p *Policy) Staged(path string) bool {
+	return p.anyRule(path, func(rule *fileRule) bool { return len(rule.keys) > 0 })
+}
+
+// Returnable reports whether a guard that asks before the path is written lets
+// a file that the run deleted from it be put back.
+func (p *Policy) Returnable(path string) bool { return p.anyRule(path, (*fileRule).returnable) }
+
+// returnable holds for the profiles' guards on new content. Where deleting asks
+// too, the user has agreed to the file's going, and is asked about its return.
+func (r *fileRule) returnable() bool {
+	return r.layer.builtin && r.Guard && r.Decision == Ask && r.ops&canDelete == 0
+}
+
+func (p *Policy) anyRule(path string, is func(*fileRule) bool) bool {
 	var lower [256]byte
 	var room [32]int32
 	at := glob.NewPath(path, lower[:])
 	for _, n := range p.files.index.Matches(at, room[:0]) {
-		if rule := p.files.entries[n].rule; len(rule.keys) > 0 && !rule.excepts(at) {
+		if rule := p.files.entries[n].rule; is(rule) && !rule.excepts(at) {
 			return true
 		}
 	}

@@ -92,6 +92,9 @@ type Request struct {
 	// Keys are then the settings that it changes: none while the file is opened.
 	Staged bool
 	Keys   []string
+	// Returns says that the file is one that the run deleted from this path, and
+	// that it gets the same content again, or none until that has been judged.
+	Returns bool
 
 	Command Command
 	// Initial marks the exec of the run's own command.

@@ -115,9 +115,10 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 		}
 		r.files, err = workfs.Serve(fd, workfs.Config{
 			Decide: r.Decide, Apply: r.applyWatched, Hidden: r.loading.Hidden, Served: layout.Served, Pinned: pinned,
-			Staged: func(path string) bool { return r.policy.Load().Staged(path) },
-			Touch:  r.box.Touch,
-			Notice: func(text string) { r.notice(event.KindRun, "files", text) },
+			Staged:     func(path string) bool { return r.policy.Load().Staged(path) },
+			Returnable: func(path string) bool { return r.policy.Load().Returnable(path) },
+			Touch:      r.box.Touch,
+			Notice:     func(text string) { r.notice(event.KindRun, "files", text) },
 		})
 		return err
 	})

@@ -148,8 +148,9 @@ func (s *server) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, 
 		if err := s.roomForHandle(); err != nil {
 			return err
 		}
-		h := &handle{access: int(in.Flags & unix.O_ACCMODE), pid: c.Pid, path: e.path, staged: s.staged(e.path), created: true}
-		if err := s.judge(c, policy.Request{Op: policy.OpCreate, Path: e.path, Staged: h.staged}); err != nil {
+		returns := s.removals.awaits(e.path)
+		h := &handle{access: int(in.Flags & unix.O_ACCMODE), pid: c.Pid, path: e.path, staged: returns || s.staged(e.path), created: true}
+		if err := s.judge(c, policy.Request{Op: policy.OpCreate, Path: e.path, Staged: h.staged, Returns: returns}); err != nil {
 			return err
 		}
 		return s.change(c, checkpoint.Change{Op: checkpoint.Create, Path: e.path}, func() error {
@@ -219,6 +220,7 @@ func (s *server) remove(c *call, parent uint64, name string, flags int) fuse.Sta
 		return s.change(c, checkpoint.Change{Op: checkpoint.Remove, Path: e.path, Busy: s.isOpen(n)}, func() error {
 			dir.io.Lock()
 			defer dir.io.Unlock()
+			s.noteRemoval(e.path)
 			return s.host.inFolder(e.dir.path, func(fd int) error {
 				if err := s.alterNames(func() error { return unix.Unlinkat(fd, name, flags) }, e); err != nil {
 					return err

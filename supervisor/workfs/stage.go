@@ -172,6 +172,7 @@ func (s *server) publish(c *call, h *handle, after []byte) error {
 		return err
 	}
 	r := policy.Request{Op: policy.OpWrite, Path: at.path, Staged: true, Keys: policy.ChangedKeys(at.path, before, after)}
+	r.Returns = s.removals.held(at.path, after)
 	// With no keys changed, this is the request that was allowed at open.
 	if len(r.Keys) > 0 || !h.flushes {
 		if err := s.judge(c, r); err != nil {

@@ -39,6 +39,9 @@ type Config struct {
 	// Staged reports whether writes to a path are held back and judged by the
 	// keys that they change.
 	Staged func(path string) bool
+	// Returnable reports whether a file deleted from a path is remembered, so
+	// that putting it back can be told from writing something new.
+	Returnable func(path string) bool
 	// Served are the trees that are bound into the sandbox. All else is absent
 	// but for the way to them.
 	Served []string
@@ -80,6 +83,8 @@ type server struct {
 	pruning sync.Mutex
 	stages  atomic.Int32
 	told    sync.Map
+
+	removals removals
 }
 
 // limits bound what a run can make the supervisor hold.
