@@ -64,3 +64,22 @@ func TestWhatGitWritesAnewIsStillTheUsersWork(t *testing.T) {
 		t.Errorf("left: %s", got)
 	}
 }
+
+func TestSearchesForSettingsAreDeniedQuietly(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write("~/.cargo/env", "")
+	p.Write("~/notes/a", "")
+	attempts(p, "- ls ~\n- ls ~/.cargo\n+ cat ~/.cargo/env").Omits("belay:")
+	attempts(p, "- ls ~/notes").Says("belay: denied list")
+}
+
+func TestGitStatusMakesNoNoiseInAReadOnlyRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "git")
+	p.Write("a", "")
+	p.Commit()
+	p.Run("git status", "--profile=readonly").Want(0).Omits("denied")
+	p.Run("git rm -q --cached a", "--profile=readonly").Want(128).Says(`rule "read-only"`)
+}

@@ -63,21 +63,59 @@ func TestGitOverHTTPS(t *testing.T) {
 	bothWays(t, p, server.Port, "git-remote-https", script, "from afar")
 }
 
-func TestGitOverSSH(t *testing.T) {
-	t.Parallel()
-	p := onlineProject(t, "git", "ssh", "ssh-keygen")
+// serveSSH serves ~/remote to the owner of a public key. Its host key is ~/host.
+func serveSSH(t *testing.T, p *project, key string) *remote {
+	t.Helper()
 	sshd := sandtest.NeedProgram(t, "/usr/sbin/sshd")
-	p.Sh(remoteRepository + "; ssh-keygen -qt ed25519 -N '' -f ~/host; ssh-keygen -qt ed25519 -N '' -f login")
-	server := listenAt(t, sandtest.PublicIPv4).serveTCP(func(conn *net.TCPConn) {
+	p.Sh(remoteRepository + "; ssh-keygen -qt ed25519 -N '' -f ~/host")
+	return listenAt(t, sandtest.PublicIPv4).serveTCP(func(conn *net.TCPConn) {
 		socket, _ := conn.File()
 		defer socket.Close()
-		cmd := exec.Command(sshd, "-i", "-f", "/dev/null", "-h", p.Path("~/host"), "-oStrictModes=no", "-oAuthorizedKeysFile="+p.Path("login.pub"))
+		cmd := exec.Command(sshd, "-i", "-f", "/dev/null", "-h", p.Path("~/host"), "-oStrictModes=no", "-oAuthorizedKeysFile="+p.Path(key))
 		cmd.Stdin, cmd.Stdout = socket, socket
 		_ = cmd.Run()
 	})
+}
+
+func TestGitOverSSH(t *testing.T) {
+	t.Parallel()
+	p := onlineProject(t, "git", "ssh", "ssh-keygen")
+	p.Sh("ssh-keygen -qt ed25519 -N '' -f login")
+	server := serveSSH(t, p, "login.pub")
 	script := fmt.Sprintf("GIT_SSH_COMMAND='ssh -F none -i %s -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null' "+
 		"git clone -q ssh://$H:%d%s /tmp/r && git -C /tmp/r log", p.Path("login"), server.Port, p.Path("~/remote"))
 	bothWays(t, p, server.Port, "ssh", script, "from afar")
+}
+
+func TestAPushGoesThroughTheSSHAgentAfterOnePrompt(t *testing.T) {
+	t.Parallel()
+	p := onlineProject(t, "git", "ssh", "ssh-agent", "ssh-keygen")
+	startSSHAgent(p)
+	server := serveSSH(t, p, "~/.ssh/id_ed25519.pub")
+	p.Write("~/.ssh/known_hosts", fmt.Sprintf("[yes.test]:%d %s", server.Port, p.Read("~/host.pub")))
+	// ssh finds home in /etc/passwd, which does not know the scratch one.
+	p.Write("~/.ssh/config", fmt.Sprintf("UserKnownHostsFile %s\nIdentityFile %s\nBatchMode yes\n", p.Path("~/.ssh/known_hosts"), p.Path("~/.ssh/id_ed25519")))
+	p.Env = append(p.Env, "GIT_SSH_COMMAND=ssh -F "+p.Path("~/.ssh/config"))
+	p.Commit()
+	p.Sh(fmt.Sprintf("git remote add origin ssh://yes.test:%d%s", server.Port, p.Path("~/remote")))
+	flag := allowing(p, fmt.Sprint("yes.test:", server.Port))
+	const push = "git push -q origin HEAD:refs/heads/pushed"
+
+	p.Run(push, flag).Want(128).Says(`rule "ssh-agent"`, "Permission denied (publickey")
+	p.Sh("! git -C ~/remote rev-parse -q --verify pushed")
+
+	s := p.Screen("run", flag, "--", "sh", "-c", push+" && ! cat ~/.ssh/id_ed25519")
+	s.See("agent.sock", "Allow? y/n")
+	s.Enter("y")
+	s.Wait().Want(0).Omits("PRIVATE KEY")
+	if ours, theirs := p.Sh("git rev-parse HEAD"), p.Sh("git -C ~/remote rev-parse pushed"); ours != theirs {
+		t.Errorf("the server has %s, not %s", theirs, ours)
+	}
+	for _, e := range p.Events() {
+		if e.Decision == policy.Deny && !e.Quiet && e.Process != "cat" {
+			t.Errorf("%s", e.Sentence())
+		}
+	}
 }
 
 func TestPsql(t *testing.T) {

@@ -6,6 +6,15 @@ import (
 	"belay/internal/sandtest"
 )
 
+// startSSHAgent gives the user an agent that holds a new key, ~/.ssh/id_ed25519.
+func startSSHAgent(p *project) {
+	p.t.Helper()
+	p.Env = append(p.Env, "SSH_AUTH_SOCK="+p.Path("~/agent.sock"))
+	p.Spawn(p.Command("ssh-agent", "-D", "-a", p.Path("~/agent.sock")))
+	p.Until("the agent", func() bool { return p.Exists("~/agent.sock") })
+	p.Sh("mkdir ~/.ssh && ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519 && until ssh-add -q ~/.ssh/id_ed25519; do :; done")
+}
+
 func TestCommitsAreSignedThroughTheSSHAgent(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
@@ -14,11 +23,8 @@ func TestCommitsAreSignedThroughTheSSHAgent(t *testing.T) {
 	}
 	p.Write("a.txt", "")
 	p.Commit()
-	p.Env = append(p.Env, "SSH_AUTH_SOCK="+p.Path("~/agent.sock"))
-	p.Spawn(p.Command("ssh-agent", "-D", "-a", p.Path("~/agent.sock")))
-	p.Until("the agent", func() bool { return p.Exists("~/agent.sock") })
-	p.Sh(`mkdir ~/.ssh && ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id_ed25519 && until ssh-add -q ~/.ssh/id_ed25519; do :; done
-		git config --global gpg.format ssh && git config --global user.signingKey ~/.ssh/id_ed25519.pub`)
+	startSSHAgent(p)
+	p.Sh("git config --global gpg.format ssh && git config --global user.signingKey ~/.ssh/id_ed25519.pub")
 	attempts(p, "- git commit -qS --allow-empty -m unsigned\n- cat ~/.ssh/id_ed25519").Says(`rule "ssh-agent"`)
 
 	s := p.Screen("run", "--", "git", "commit", "-qS", "--allow-empty", "-m", "signed")

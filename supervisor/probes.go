@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,9 +43,29 @@ func probesOf(agent string) probes {
 // hushProbe turns the prompt or the denial that a probe would get into a quiet
 // denial. It lets nothing through, and the probe is still recorded.
 func (r *Run) hushProbe(request policy.Request, verdict *policy.Verdict) {
-	if r.info.Agent != "" && r.isProbe(request, verdict.Rule) {
+	switch {
+	case r.info.Agent != "" && r.isProbe(request, verdict.Rule):
 		verdict.Decision, verdict.Quiet = policy.Deny, true
 		verdict.Reason, verdict.Instead = r.info.Agent+" tries this by itself, and does without", ""
+	case verdict.Decision == policy.Deny && r.isToolProbe(request, verdict.Rule):
+		verdict.Quiet = true
+	}
+}
+
+// isToolProbe reports whether a denial is one that everyday tools meet on their way to success.
+func (r *Run) isToolProbe(request policy.Request, rule string) bool {
+	switch {
+	case request.Op == policy.OpList && rule == "no-match":
+		// esbuild and the agents look for settings in each folder above the workspace, and cargo in its own.
+		return sandbox.Within(r.info.Workspace, request.Path) || sandbox.Within(r.place.Home, request.Path) ||
+			request.Path == filepath.Clean(cmp.Or(os.Getenv("CARGO_HOME"), r.place.Home+"/.cargo"))
+	case request.Op == policy.OpRead && rule == "credentials":
+		// ssh tries each key's file before it turns to the ssh-agent.
+		var program string
+		r.procs.with(request.PID, func(p *process) { program = p.program })
+		return program == "/usr/bin/ssh" && filepath.Dir(request.Path) == r.place.Home+"/.ssh" && os.Getenv("SSH_AUTH_SOCK") != ""
+	default:
+		return false
 	}
 }
 
@@ -68,9 +90,6 @@ func (r *Run) isProbe(request policy.Request, rule string) bool {
 		return r.info.Agent == "claude" && filepath.Base(request.To) == ".claude.json"
 	case rule != "no-match" && rule != "unknown-host":
 		return false
-	case request.Op == policy.OpList:
-		// They look for settings in home and in each folder above the workspace.
-		return sandbox.Within(r.info.Workspace, request.Path) || sandbox.Within(r.place.Home, request.Path)
 	default:
 		starting := time.Since(r.info.Started) < startingTime || r.Usage().Requests == 0
 		return slices.Contains(known.hosts, request.Host) || starting && slices.Contains(known.startingHosts, request.Host)

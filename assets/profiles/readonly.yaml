@@ -9,3 +9,6 @@ files:
     reason: this run may read the workspace and not change it
     message: describe the change, or write to /tmp
 options: {private_caches: true}
+environment:
+  # Else each git status tries to refresh the index, and is denied.
+  inject: {GIT_OPTIONAL_LOCKS: "0"}
