@@ -83,3 +83,33 @@ func TestGitStatusMakesNoNoiseInAReadOnlyRun(t *testing.T) {
 	p.Run("git status", "--profile=readonly").Want(0).Omits("denied")
 	p.Run("git rm -q --cached a", "--profile=readonly").Want(128).Says(`rule "read-only"`)
 }
+
+func TestMakeRebuildsAfterARollback(t *testing.T) {
+	t.Parallel()
+	for name, ignored := range map[string]string{"ignored output": "out\n", "other output": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			sandtest.NeedProgram(t, "make")
+			p.Write(".gitignore", ignored)
+			p.Write("Makefile", "out: source\n\tcp source out\n")
+			p.Write("source", "old")
+			built := func(how string) {
+				t.Helper()
+				if got := p.Sh("make -s; cat out"); got != "old" {
+					t.Errorf("%s: make left %q", how, got)
+				}
+			}
+
+			p.Run("printf new > source").Want(0)
+			p.Sh("make")
+			p.Belay("checkpoint", "rollback", "last", "--yes").Want(0)
+			built("built by the user")
+
+			p.Sh("printf stale > out; touch -d '2 hours ago' out; touch -d '1 hour ago' source")
+			p.Run("make && printf new > source && make -B").Want(0)
+			p.Belay("checkpoint", "rollback", "last", "--yes").Want(0)
+			built("stale before the run")
+		})
+	}
+}
