@@ -113,3 +113,8 @@ func TestMakeRebuildsAfterARollback(t *testing.T) {
 		})
 	}
 }
+
+func TestEnvTakesANameAndNoValue(t *testing.T) {
+	t.Parallel()
+	newProject(t).Run("true", "--env=API_KEY=s3cr3t").Want(125).Says("--env takes a name", "--env API_KEY").Omits("s3cr3t")
+}

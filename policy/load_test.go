@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"belay/policy/glob"
 )
 
 const example = `version: 1
@@ -318,4 +320,17 @@ func FuzzLoad(f *testing.F) {
 			t.Error("a policy opened belay's own folder")
 		}
 	})
+}
+
+func TestPathsJoinedByCommasAreRefused(t *testing.T) {
+	s := newSite(t)
+	for _, paths := range []string{"a, b", "src/{a, b}"} {
+		if _, err := s.try("files: [{paths: '" + paths + "', decision: deny}]"); err == nil || !strings.Contains(err.Error(), "several paths") {
+			t.Errorf("%s: %v", paths, err)
+		}
+	}
+	p := s.load("extends: default\nfiles: [{paths: '" + glob.Escape("a, b") + "', decision: deny}]")
+	if v := p.Judge(Request{Kind: KindFile, Op: OpRead, Path: s.path("a, b")}, nil); v.Decision != Deny {
+		t.Errorf("an escaped comma: %+v", v)
+	}
 }

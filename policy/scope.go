@@ -128,6 +128,9 @@ func (s *scope) choices(l *layer, text string) ([]string, error) {
 		name, _, _ := strings.Cut(text[1:], "/")
 		return nil, fmt.Errorf("$%s has no braces\nhint: write ${%[1]s}, or \\$%[1]s for a file of that name", name)
 	}
+	if isList(text) {
+		return nil, fmt.Errorf("%q reads like several paths in one\nhint: write a list as [a, b], or \\, for a comma in a name", text)
+	}
 	expanded, err := s.substitute(strings.TrimSpace(text), glob.Escape)
 	if err != nil {
 		return nil, err
@@ -138,6 +141,10 @@ func (s *scope) choices(l *layer, text string) ([]string, error) {
 	}
 	return choices, nil
 }
+
+// isList reports whether a path has a bare comma and a space in it. Taken
+// for one name, "a, b" and "{a, b}" would leave b with no rule.
+func isList(text string) bool { return strings.Contains(strings.ReplaceAll(text, `\,`, ""), ", ") }
 
 func (s *scope) pattern(text string, fold bool) (glob.Pattern, error) {
 	if strings.HasSuffix(text, "/") {

@@ -36,6 +36,16 @@ func defaultCheckpoints() Checkpoints {
 	}
 }
 
+// check refuses a size that has lost its unit, under which the store would drop all that it may.
+func (c Checkpoints) check() error {
+	for key, size := range map[string]yamlfile.Bytes{"max_file": c.MaxFile, "max_size": c.MaxSize} {
+		if size > 0 && size <= 4000 {
+			return fmt.Errorf("%s is %s, in which nothing can be kept\nhint: give it a unit, as in 10GB", key, size)
+		}
+	}
+	return nil
+}
+
 // Store is the folder of the workspace's checkpoints.
 func (p Place) Store() string {
 	if dir := p.Settings.Checkpoints.Dir; dir != "" {
@@ -69,16 +79,21 @@ const day = 24 * time.Hour
 // Age is a length of time that may be written in days or weeks.
 type Age time.Duration
 
-// UnmarshalText reads ages such as 90m, 36h, 7d, "7 days" and 2w.
+// UnmarshalText reads ages such as 90min, 36h, 7d, "7 days" and 2w.
 func (a *Age) UnmarshalText(text []byte) error {
 	age := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
 	number := strings.TrimRight(age, "abcdefghijklmnopqrstuvwxyz")
 	unit := map[string]time.Duration{
 		"d": day, "day": day, "days": day, "w": 7 * day, "week": 7 * day, "weeks": 7 * day, "hour": time.Hour, "hours": time.Hour,
+		"min": time.Minute, "minute": time.Minute, "minutes": time.Minute,
 	}[age[len(number):]]
 	if n, err := strconv.ParseFloat(number, 64); err == nil && unit > 0 && n >= 0 && n*float64(unit) < math.MaxInt64 {
 		*a = Age(n * float64(unit))
 		return nil
+	}
+	// Among days and weeks, 6m is as likely to mean months, and taking it for minutes would forget nearly all.
+	if _, err := strconv.ParseFloat(number, 64); err == nil && age == number+"m" {
+		return fmt.Errorf("%q could be minutes or months\nhint: write %smin, or a number of days such as 180d", text, number)
 	}
 	d, err := time.ParseDuration(age)
 	if err != nil || d < 0 {

@@ -32,6 +32,9 @@ func TestCheckpointSettings(t *testing.T) {
 		"max_age: -1d":     "not an age",
 		"max_age: 1e9w":    "not an age",
 		"max_size: plenty": "not a size",
+		"max_age: 6M":      "minutes or months",
+		"max_size: 10":     "give it a unit",
+		"max_file: 500":    "give it a unit",
 		"max_marks: -1":    "max_marks",
 	} {
 		if _, err := loadCheckpoints(t, keys); err == nil || !strings.Contains(err.Error(), want) {
@@ -41,7 +44,7 @@ func TestCheckpointSettings(t *testing.T) {
 }
 
 func TestAges(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "90m": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5D": 36 * time.Hour, "7 days": 7 * day} {
+	for text, want := range map[string]time.Duration{"0": 0, "90min": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5D": 36 * time.Hour, "7 days": 7 * day} {
 		var age Age
 		if err := age.UnmarshalText([]byte(text)); err != nil || time.Duration(age) != want {
 			t.Errorf("%q: got %v, %v", text, age, err)

@@ -60,6 +60,9 @@ func Load(dirs Dirs) (Settings, error) {
 	if err := yamlfile.Decode(path, data, &s); err != nil {
 		return s, err
 	}
+	if err := s.Checkpoints.check(); err != nil {
+		return s, fmt.Errorf("%s: %w", path, err)
+	}
 	if s.Version != 1 {
 		return s, fmt.Errorf("%s: version %d is not one that this belay reads\nhint: write version: 1, or upgrade belay", path, s.Version)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -65,6 +66,11 @@ func (f runFlags) run(argv []string) error {
 	}
 	if f.panel != "on" && f.panel != "off" {
 		return failed(fmt.Errorf("unknown panel %q\nhint: use --panel on or --panel off", f.panel))
+	}
+	for _, entry := range f.KeepEnv {
+		if name, _, hasValue := strings.Cut(entry, "="); hasValue {
+			return failed(fmt.Errorf("--env takes a name, and no value\nhint: set it first, as in %s=... belay run --env %[1]s", name))
+		}
 	}
 	f.Argv, f.AskTrust = argv, askTrust
 	screen := tui.Options{Panel: f.panel == "on"}
