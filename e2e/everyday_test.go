@@ -114,6 +114,33 @@ func TestMakeRebuildsAfterARollback(t *testing.T) {
 	}
 }
 
+func TestASubfolderPointsToItsProject(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write("src/a", "")
+	p.Run("rm src/a").Want(0)
+	p.Belay("trash").Want(0).Says("src/a").Omits("--workspace")
+	p.Belay("trash", "--workspace=src").Want(0).Says("--workspace " + p.Dir + "\n")
+}
+
+func TestAMistypedPathIsNotTakenForAnUnchangedOne(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	for _, name := range []string{"same", "dir/deleted", "only-in-snapshot"} {
+		p.Write(name, "x")
+	}
+	p.Belay("checkpoint", "create").Want(0)
+	p.Sh("rm only-in-snapshot")
+	p.Run("rm dir/deleted; rmdir dir").Want(0)
+	p.Belay("checkpoint", "diff", "last", "dir/deletde").Want(1).Says("no checkpoint knows of dir/deletde")
+	p.Belay("checkpoint", "rollback", "last", "dir", "smae", "--yes").Want(1).Says("no checkpoint knows of smae")
+	if p.Exists("dir") {
+		t.Error("a refused rollback changed something")
+	}
+	p.Belay("checkpoint", "rollback", "1", "same", "dir", "only-in-snapshot", "--exact", "--yes").Want(0)
+	p.Sh("test -e dir/deleted && test -e only-in-snapshot")
+}
+
 func TestEnvTakesANameAndNoValue(t *testing.T) {
 	t.Parallel()
 	newProject(t).Run("true", "--env=API_KEY=s3cr3t").Want(125).Says("--env takes a name", "--env API_KEY").Omits("s3cr3t")

@@ -105,7 +105,7 @@ func diffCommand(t *timeline) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		paths, err := t.paths(args[1:])
+		paths, err := t.knownPaths(mark, args[1:])
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func rollbackCommand(t *timeline) *cobra.Command {
 			return err
 		}
 		request.Mark = mark.ID
-		if request.Paths, err = t.paths(args[1:]); err != nil {
+		if request.Paths, err = t.knownPaths(mark, args[1:]); err != nil {
 			return err
 		}
 		return t.rollback(request, all)

@@ -4,16 +4,19 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"belay/checkpoint"
+	"belay/checkpoint/tree"
 	"belay/settings"
 	"belay/supervisor/control"
 	"belay/supervisor/event"
@@ -42,8 +45,21 @@ func (t *timeline) verb(use, short string, args cobra.PositionalArgs, run func(a
 		}
 		defer t.store.Close()
 		t.cmd, t.place = cmd, place
+		t.pointToParent()
 		return run(args)
 	}}
+}
+
+// pointToParent helps whoever looks for a project's checkpoints from one of its subfolders.
+func (t *timeline) pointToParent() {
+	for at := t.place; at.Workspace != "/"; at.Workspace = filepath.Dir(at.Workspace) {
+		if _, err := os.Stat(at.Store()); err == nil {
+			if at.Workspace != t.place.Workspace {
+				warn(fmt.Sprintf("this folder has no checkpoints, but one above it has\nhint: change to it, or add --workspace %s", at.Workspace))
+			}
+			return
+		}
+	}
 }
 
 func (t *timeline) withJSON(cmd *cobra.Command) *cobra.Command {
@@ -103,6 +119,29 @@ func (t *timeline) paths(args []string) ([]string, error) {
 			return nil, fmt.Errorf("%s is outside the workspace %s\nhint: only the workspace has checkpoints", arg, t.store.Workspace())
 		}
 		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// knownPaths is paths, but refuses what is neither there nor on the timeline:
+// a mistyped name would pass for a file that has not changed.
+func (t *timeline) knownPaths(mark checkpoint.Mark, args []string) ([]string, error) {
+	paths, err := t.paths(args)
+	if err != nil {
+		return nil, err
+	}
+	changes := sync.OnceValues(func() ([]checkpoint.FileChange, error) { return t.store.Changes(mark.ID, checkpoint.ToNow) })
+	for i, path := range paths {
+		if _, err := os.Lstat(filepath.Join(t.store.Workspace(), path)); filepath.IsAbs(path) || !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		// A store that cannot be read is reported by what comes next.
+		if history, err := t.store.History(path); err != nil || len(history) > 0 {
+			continue
+		}
+		if since, err := changes(); err == nil && !slices.ContainsFunc(since, func(c checkpoint.FileChange) bool { return tree.Within(c.Path, path) }) {
+			return nil, fmt.Errorf("no checkpoint knows of %s, and there is no such file\nhint: belay checkpoint rollback %d --dry-run lists what has changed", args[i], mark.ID)
+		}
 	}
 	return paths, nil
 }
