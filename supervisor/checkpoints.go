@@ -102,7 +102,7 @@ func (r *Run) apply(ctx context.Context, pid int, change checkpoint.Change, do f
 	// The agent's own state in home is not recorded, and must not begin a step.
 	if _, covered := t.store.Name(change.Path); covered {
 		defer t.revision.Add(1)
-		change.Step = r.stepOf(pid, change.Path)
+		change.Step = r.stepOf(pid, change)
 	}
 	err := t.recorder.Apply(change, do)
 	if large, ok := errors.AsType[*checkpoint.TooLargeError](err); ok {

@@ -92,8 +92,8 @@ func (r *Run) isTrigger(c policy.Command) bool {
 	return false
 }
 
-// stepOf is the step that a thread's change to a path belongs to.
-func (r *Run) stepOf(tid int, path string) checkpoint.Step {
+// stepOf is the step that a thread's change belongs to.
+func (r *Run) stepOf(tid int, change checkpoint.Change) checkpoint.Step {
 	r.procs.mu.Lock()
 	defer r.procs.mu.Unlock()
 	p := r.procs.find(tid)
@@ -103,7 +103,7 @@ func (r *Run) stepOf(tid int, path string) checkpoint.Step {
 		// Write-back for a process that has gone joins the current mark.
 		return checkpoint.Step{ID: r.steps.last}
 	case p.job == nil:
-		s = r.editStep(path)
+		s = r.editStep(change)
 	case p.trigger == nil:
 		s = &p.job.step
 	default:
@@ -125,13 +125,17 @@ func (s *steps) number(st *step) {
 	}
 }
 
-func (r *Run) editStep(path string) *step {
+func (r *Run) editStep(change checkpoint.Change) *step {
 	now := time.Now()
 	if r.steps.edit.ID == 0 || r.steps.edit.ID != r.steps.last || now.Sub(r.steps.editedAt) > editGap {
-		name := strings.TrimPrefix(path, r.info.Workspace+"/")
+		name := strings.TrimPrefix(change.Path, r.info.Workspace+"/")
 		// An edit often goes by way of name.tmp.1234.
 		name, _, _ = strings.Cut(name, ".tmp.")
-		r.steps.edit = step{checkpoint.Step{Label: "edit " + name}}
+		verb := "edit "
+		if change.Op == checkpoint.Remove {
+			verb = "delete "
+		}
+		r.steps.edit = step{checkpoint.Step{Label: verb + name}}
 	}
 	r.steps.editedAt = now
 	return &r.steps.edit
