@@ -209,6 +209,7 @@ func TestClipboardWritesFollowThePolicy(t *testing.T) {
 	const copied = "\x1b]52;c;c2VjcmV0IHBsYW4="
 	p := newProject(t)
 	p.Write("~/clip.yaml", "version: 1\nextends: default\nclipboard: ask\n")
+	p.Write("~/.config/belay/config.yaml", "approval: {hold_back: 0s}\n")
 	s := p.Screen("run", "--policy", p.Path("~/clip.yaml"), "--", "sh", "-c", `while printf '\033]52;c;c2VjcmV0IHBsYW4=\a'; do read _; done`)
 	s.See("your clipboard?", "secret plan", "Allow? y/n")
 	s.Press("esc")
