@@ -145,3 +145,28 @@ func TestEnvTakesANameAndNoValue(t *testing.T) {
 	t.Parallel()
 	newProject(t).Run("true", "--env=API_KEY=s3cr3t").Want(125).Says("--env takes a name", "--env API_KEY").Omits("s3cr3t")
 }
+
+func TestGitCleanAsksBeforeItTakesLocalSettings(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "git")
+	p.Write(".gitignore", ".env\n*.db\n*.log\nbuild\n")
+	p.Commit()
+	for _, name := range []string{".env", "app.db", "app.log", "build/cache.db"} {
+		p.Write(name, "x")
+	}
+	attempts(p, `
+		+ git clean -fd
+		+ git clean -fdx build app.log
+		+ touch own.db && git clean -fx own.db
+		- git clean -fdx
+		- git clean -fX`).Says("2 ignored files of settings")
+	p.Sh("test -e .env && test -e app.db && test ! -e build && test ! -e app.log")
+}
+
+func TestBytecodeInSystemFoldersIsRefusedQuietly(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	attempts(p, "- mkdir /usr/lib/__pycache__").Omits("belay:")
+	attempts(p, "- mkdir /usr/lib/other").Says(`rule "system-read-only"`)
+}

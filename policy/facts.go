@@ -19,6 +19,8 @@ type Loss struct {
 	Untracked int
 	// Disposable counts the rest.
 	Disposable int
+	// Local counts those of the disposable that git ignores and no build makes, such as .env.
+	Local int
 	// Partial means that counting stopped at its limit.
 	Partial bool
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"belay/policy/glob"
 )
@@ -75,7 +76,10 @@ func (p *Policy) judgeUnserved(m *mount, path string, ops opSet) Verdict {
 		if looks {
 			return m.verdict
 		}
-		return readOnly
+		// Python tries to cache each module that it imports, under a new name every time.
+		v := readOnly
+		v.Quiet = strings.Contains(path+"/", "/__pycache__/")
+		return v
 	case masked, direct:
 		return m.verdict
 	case private:

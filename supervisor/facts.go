@@ -85,6 +85,9 @@ func (f *facts) Loss(paths []string) policy.Loss {
 func (f *facts) count(path string, loss *policy.Loss) {
 	if !f.isWork(path) {
 		loss.Disposable++
+		if isLocalData(filepath.Base(path)) && !f.created(path) {
+			loss.Local++
+		}
 		return
 	}
 	switch loss.Files++; {

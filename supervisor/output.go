@@ -35,6 +35,15 @@ func isOutputFile(name string) bool {
 	return name == "config.log" || name == "config.status" || name == "config.cache"
 }
 
+// isLocalData recognises the files that projects keep out of git and no build makes again.
+func isLocalData(name string) bool {
+	switch filepath.Ext(name) {
+	case ".env", ".envrc", ".local", ".pem", ".key", ".db", ".sqlite", ".sqlite3", ".tfstate", ".tfvars":
+		return true
+	}
+	return strings.HasPrefix(name, ".env.")
+}
+
 func isOutputFolder(dir string) bool {
 	switch name := filepath.Base(dir); name {
 	case "node_modules", "__pycache__", "CMakeFiles", "autom4te.cache", ".libs", ".deps", ".next", ".nuxt", ".turbo",

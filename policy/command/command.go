@@ -66,6 +66,8 @@ type Loss struct {
 	Files, Uncommitted, Untracked int
 	// Disposable counts what is temporary, build output or made by this run.
 	Disposable int
+	// Local counts those of the disposable that git ignores and no build makes, such as .env.
+	Local int
 	// Partial means that counting stopped at its limit.
 	Partial bool
 }

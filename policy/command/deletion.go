@@ -145,7 +145,7 @@ func (j *judgement) loss(paths []string) Loss {
 func (l Loss) plus(more Loss) Loss {
 	return Loss{
 		Files: l.Files + more.Files, Uncommitted: l.Uncommitted + more.Uncommitted, Untracked: l.Untracked + more.Untracked,
-		Disposable: l.Disposable + more.Disposable, Partial: l.Partial || more.Partial,
+		Disposable: l.Disposable + more.Disposable, Local: l.Local + more.Local, Partial: l.Partial || more.Partial,
 	}
 }
 

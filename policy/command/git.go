@@ -24,7 +24,10 @@ func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
 	case "git-rm":
 		return j.weigh(args.words(1), args.has("-r"), sc), true
 	case "clean":
-		h := j.weighChanges(args.words(1), dir, true, sc)
+		h, loss := j.weighChanges(args.words(1), dir, true, sc)
+		if loss.Local > 0 && (args.has("-x") || args.has("-X")) {
+			return hazard{detail: plural(loss.Local, "ignored file") + " of settings, keys or data"}, true
+		}
 		h.mild = h.mild || args.has("-X")
 		return h, true
 	case "discard":
@@ -32,7 +35,8 @@ func (j *judgement) checkGit(check string, c *call) (hazard, bool) {
 		if len(paths) == 0 && !args.has("--force") {
 			return hazard{}, false
 		}
-		return j.weighChanges(paths, j.top(tree), false, sc), true
+		h, _ := j.weighChanges(paths, j.top(tree), false, sc)
+		return h, true
 	}
 	return hazard{}, true
 }
@@ -75,7 +79,7 @@ func (j *judgement) top(tree string) string {
 }
 
 // weighChanges counts the untracked files, or else the changed ones, under the paths or under whole if there are none.
-func (j *judgement) weighChanges(paths []string, whole string, untracked bool, sc scope) hazard {
+func (j *judgement) weighChanges(paths []string, whole string, untracked bool, sc scope) (hazard, Loss) {
 	files := make([]string, 0, len(paths)+1)
 	for _, each := range paths {
 		if strings.ContainsAny(each, "*?[:") {
@@ -89,21 +93,21 @@ func (j *judgement) weighChanges(paths []string, whole string, untracked bool, s
 	}
 	for _, file := range files {
 		if j.world == nil || isUnknown(file) || !within(file, j.set.config.Workspace) {
-			return hazard{}
+			return hazard{}, Loss{}
 		}
 	}
 	loss := j.world.Loss(files)
 	if untracked && loss.Untracked > 0 {
-		return hazard{detail: plural(loss.Untracked, "untracked file")}
+		return hazard{detail: plural(loss.Untracked, "untracked file")}, loss
 	}
 	if changed := loss.Uncommitted - loss.Untracked; !untracked && changed > 0 {
-		return hazard{detail: plural(changed, "file") + " with uncommitted changes"}
+		return hazard{detail: plural(changed, "file") + " with uncommitted changes"}, loss
 	}
 	// With nothing there to weigh, text is judged by its words.
 	if loss.Partial || loss == (Loss{}) && !j.live {
-		return hazard{}
+		return hazard{}, loss
 	}
-	return hazard{mild: true, detail: nothingLost}
+	return hazard{mild: true, detail: nothingLost}, loss
 }
 
 func exists(file string) bool {
