@@ -98,3 +98,15 @@ tasks:
       - mkdir -p "$BELAY_AGENTS" && cp e2e/agents/package.json "$BELAY_AGENTS"
       - npm install --prefix "$BELAY_AGENTS" --no-audit --no-fund
       - go test -tags agents -count 1 -timeout 30m ./e2e -run ^TestAgents {{.CLI_ARGS}}
+
+  test:keys:
+    desc: Run the audit key providers' suite on real Vault and moto too, which micromamba installs in DIR
+    vars: {DIR: '{{.DIR | default "/opt/belay-keyservers"}}'}
+    env: {BELAY_TEST_KEYSERVERS: "{{.DIR}}/bin"}
+    cmds:
+      - test -x {{.DIR}}/bin/vault || micromamba create -y -q -p {{.DIR}} --override-channels -c conda-forge vault moto flask flask-cors
+      - go test -tags keyservers -count 1 ./supervisor/audit/keys {{.CLI_ARGS}}
+
+  bench:audit:
+    desc: Time what the audit log adds to a run, and to an event
+    cmd: go test -run '^$' -bench . ./supervisor/audit

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"belay/supervisor"
 	"belay/supervisor/event"
 	"belay/supervisor/model/dlp"
 	"belay/tui/rescue"
@@ -32,7 +33,7 @@ func (e exitError) Unwrap() error { return e.err }
 
 func main() {
 	rescue.Main()
-	os.Exit(report(rootCommand().Execute()))
+	os.Exit(rescue.Guard(crashContext, supervisor.StatusFailed, func() int { return report(rootCommand().Execute()) }))
 }
 
 func rootCommand() *cobra.Command {

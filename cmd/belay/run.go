@@ -12,6 +12,7 @@ import (
 
 	"belay/supervisor"
 	"belay/tui"
+	"belay/tui/rescue"
 )
 
 // runFlags are the flags of every command that starts a run.
@@ -77,7 +78,10 @@ func (f runFlags) run(argv []string) error {
 	if !f.headless && onTerminal() {
 		f.Terminal, f.AskTier = tui.PaneSize(screen), askTier
 	}
+	// To divide its cgroup, belay must be alone in it.
+	rescue.Unwatch()
 	run, err := supervisor.Start(f.Options)
+	rescue.Watch()
 	if err != nil {
 		return failed(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"belay/checkpoint"
 	"belay/settings"
 	"belay/tui/keys"
+	"belay/tui/rescue"
 	"belay/tui/theme"
 	"belay/tui/words"
 )
@@ -20,7 +21,7 @@ func Run(store *checkpoint.Store, place settings.Place) error {
 	colours := place.Settings.Screen.Theme
 	th := theme.New(colours != settings.ThemeLight, colorprofile.Detect(os.Stdout, os.Environ()))
 	a := alone{New(store, th, Options{}), colours, words.Places{Home: place.Home}.Folder(place.Workspace)}
-	if _, err := tea.NewProgram(a).Run(); err != nil {
+	if err := rescue.Show(tea.NewProgram(a).Run); err != nil {
 		return fmt.Errorf("show the browser: %w", err)
 	}
 	return nil

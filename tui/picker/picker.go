@@ -16,6 +16,7 @@ import (
 	"belay/settings"
 	"belay/supervisor/event"
 	"belay/tui/keys"
+	"belay/tui/rescue"
 	"belay/tui/theme"
 	"belay/tui/widget"
 )
@@ -68,7 +69,7 @@ func Print(w io.Writer, menu Menu) error {
 func Pick(menu Menu) (*Choice, error) {
 	m := &model{menu: menu, width: 80}
 	m.theme = theme.New(menu.Theme != settings.ThemeLight, colorprofile.Detect(os.Stdout, os.Environ()))
-	if _, err := tea.NewProgram(m).Run(); err != nil {
+	if err := rescue.Show(tea.NewProgram(m).Run); err != nil {
 		return nil, fmt.Errorf("show the menu: %w", err)
 	}
 	return m.picked, nil

@@ -1,18 +1,17 @@
-// Package rescue puts the terminal right when belay dies with its screen up.
-// No deferred call outlasts a panic on another goroutine, a fatal error or
-// SIGKILL, so a small second process stands by. Start with Arm; main calls Main.
+// Package rescue reports a crash, and puts the terminal right when belay dies with
+// its screen up. No deferred call outlasts a panic on another goroutine, a fatal error
+// or SIGKILL, so a small second process stands by. Start with Guard and Arm; main calls Main.
 package rescue
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"os/exec"
 	"runtime/debug"
 	"strconv"
-	"syscall"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/sys/unix"
@@ -71,12 +70,10 @@ func Arm() (disarm func() error, err error) {
 		return nil, errors.Join(err, held.Close())
 	}
 
-	standby := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{name}, Env: []string{"GOMAXPROCS=1"}, Dir: "/",
-		Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{crashOut, held},
-		// Outside the terminal's session, job control neither stops nor refuses it.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
+	Unwatch()
+	context := currentContext()
+	standby := newStandby(context, crashOut, held)
+	standby.Stdout = os.Stdout
 	for _, flags := range []uint32{modes.Iflag, modes.Oflag, modes.Cflag, modes.Lflag} {
 		standby.Args = append(standby.Args, strconv.FormatUint(uint64(flags), 10))
 	}
@@ -85,11 +82,16 @@ func Arm() (disarm func() error, err error) {
 	}
 	disarm = func() error {
 		defer held.Close()
-		_ = standby.Process.Kill() // it may have gone already
-		_ = standby.Wait()         // it ends by that signal
-		err := errors.Join(debug.SetCrashOutput(nil, debug.CrashOptions{}), unix.Dup2(stderr, unix.Stderr), unix.Close(stderr))
-		return errors.Join(err, printHeld(unread(held)))
+		dismiss(standby)
+		watch.armed = false
+		Watch()
+		err := errors.Join(unix.Dup2(stderr, unix.Stderr), unix.Close(stderr), printHeld(unread(held)))
+		if text, _ := io.ReadAll(io.LimitReader(unread(held), maxTrace)); bytes.Contains(text, []byte(caught)) {
+			context.tell(string(text))
+		}
+		return err
 	}
+	watch.armed = true
 	if err := errors.Join(debug.SetCrashOutput(crashIn, debug.CrashOptions{}), unix.Dup2(memory, unix.Stderr)); err != nil {
 		return nil, errors.Join(err, disarm())
 	}
@@ -110,8 +112,13 @@ func printHeld(held io.Reader) error {
 
 // Main returns at once unless this process is the standby, and then never.
 func Main() {
-	if len(os.Args) != 5 || os.Args[0] != name {
+	if len(os.Args) == 0 || os.Args[0] != name {
 		return
+	}
+	// Only a standby for the screen is given the terminal's modes.
+	if len(os.Args) != 5 {
+		reportCrash(os.NewFile(crashFD, "crash"))
+		os.Exit(0)
 	}
 	for {
 		if _, err := unix.Poll([]unix.PollFd{{Fd: crashFD, Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
@@ -130,11 +137,12 @@ func Main() {
 	}
 	// The runtime writes each piece to standard error and then to the pipe.
 	held, crash := os.NewFile(heldFD, "stderr"), os.NewFile(crashFD, "crash")
-	report, packet := unread(held), make([]byte, os.Getpagesize())
+	rest, packet := unread(held), make([]byte, os.Getpagesize())
 	for open := true; open; {
 		_, err := crash.Read(packet)
 		open = err == nil
-		_ = printHeld(report)
+		_ = printHeld(rest)
 	}
+	reportCrash(unread(held))
 	os.Exit(0)
 }

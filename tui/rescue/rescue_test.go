@@ -20,6 +20,9 @@ func TestMain(m *testing.M) {
 	if os.Args[0] == "victim" {
 		victim(os.Args[1])
 	}
+	if os.Args[0] == "crasher" {
+		os.Exit(Guard(func() Context { return Context{Dir: os.Args[2], Args: []string{"run"}} }, 125, func() int { return crash(os.Args[1]) }))
+	}
 	os.Exit(m.Run())
 }
 
