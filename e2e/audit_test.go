@@ -1,7 +1,12 @@
 package e2e
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -155,6 +160,42 @@ func TestTheAuditKeyStaysOutside(t *testing.T) {
 		p.Env = append(p.Env, name+"=another"+madeUpLogKey)
 		p.Belay("audit", "verify").Want(1).Says("another key")
 		p.Run("true").Want(125).Says("another key", "aside")
+	}
+}
+
+func TestAuditKeyFromAService(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/kv/belay" || r.Header.Get("X-Vault-Token") != "made-up" {
+			w.WriteHeader(http.StatusForbidden)
+		} else {
+			fmt.Fprintf(w, `{"data":{"key":%q}}`, madeUpLogKey)
+		}
+	}))
+	defer vault.Close()
+	configure := func(audit string) { p.Write("~/.config/belay/config.yaml", "version: 1\naudit:\n  "+audit+"\n") }
+	for audit, want := range map[string]string{
+		"key: {env: A, vault: {path: b}}": "more than one source", "key: {vault: {}}": "no secret is named",
+		"key: {valt: {}}": "vault", "rotate_size: 64": "at least 4KB",
+	} {
+		configure(audit)
+		p.Run("true").Want(125).Says(want)
+	}
+	configure("key: {vault: {address: '" + vault.URL + "', mount: kv, path: belay, kv_version: 1}}")
+	p.Run("true").Want(125).Says("nothing to log in with")
+	p.Env = append(p.Env, "VAULT_TOKEN=made-up")
+	p.Run("env").Want(0).Omits("made-up")
+	p.Belay("audit", "verify").Want(0).Says("1 run")
+
+	// The format is a promise: this is all that another program needs to check a record.
+	path := p.LogPath()
+	line, _, _ := strings.Cut(p.Read(path), "\n")
+	signed, mac, _ := strings.Cut(line, `,"mac":`)
+	sum := hmac.New(sha256.New, []byte(madeUpLogKey))
+	fmt.Fprintf(sum, "%s\n%s", strings.TrimSuffix(strings.TrimPrefix(path, p.Path(auditDir)+"/"), ".jsonl"), signed)
+	if want := fmt.Sprintf(`"%x"}`, sum.Sum(nil)); mac != want {
+		t.Errorf("the line ends in %s, want %s", mac, want)
 	}
 }
 

@@ -31,7 +31,7 @@ func TestACrashWritesAReport(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.Env = append(p.Env, "BELAY_AUDIT_KEY="+madeUpLogKey)
-	args := []string{"run", "--profile", "default", "--", "sh", "-c", "echo ready; read line", "my private prompt"}
+	args := []string{"run", "--profile", "default", "--", "sh", "-c", "echo ready; exec sleep 600", "my private prompt"}
 
 	p.Belay("run", "--no-such-flag").Want(125)
 	interrupted := p.Start(args...)
