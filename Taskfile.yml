@@ -46,6 +46,10 @@ tasks:
       - go test -run '^$' -bench 'Gateway|FirstToken' -benchtime 1x -count 5 ./e2e
       - go test -run '^$' -bench Scan -benchtime 5x ./supervisor/model/dlp
 
+  bench:mcp:
+    desc: Time what belay adds to a call of an MCP tool, alone and in a run
+    cmd: go test ./e2e -run '^$' -bench MCPCall -benchtime 5000x
+
   bench:policy:
     desc: Time a verdict among 1,000 rules, and loading the default profile
     cmd: go test -run '^$' -bench 'Verdict|Load' ./policy

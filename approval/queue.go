@@ -112,7 +112,7 @@ func (q *Queue) join(question Question) (*waiter, Outcome) {
 	defer q.announce()
 	for _, w := range q.waiting {
 		if w.Grant == question.Grant && w.Dir == question.Dir && w.Factor == question.Verdict.Factor &&
-			w.Offered == question.Offered && w.Submitter == question.Submitter {
+			w.Offered == question.Offered && w.Submitter == question.Submitter && w.Request.Arguments == question.Request.Arguments {
 			w.Waiting++
 			return w, Outcome{}
 		}

@@ -29,7 +29,8 @@ type document struct {
 	DLP               dlpSpec         `yaml:"dlp" doc:"What the model proxy keeps out of requests."`
 	Sockets           []socketSpec    `yaml:"sockets" doc:"Rules for the host's unix sockets."`
 	Signals           []signalSpec    `yaml:"signals" doc:"Rules for signals between processes."`
-	MCP               []mcpSpec       `yaml:"mcp" doc:"Rules for MCP tools. They are judged by policy check, and not yet enforced in a run."`
+	MCP               []mcpSpec       `yaml:"mcp" doc:"Rules for MCP tools, by server and name."`
+	MCPServers        []mcpServerSpec `yaml:"mcp_servers" doc:"Pinning, rate limits and the size of results, by MCP server."`
 	Clipboard         Decision        `yaml:"clipboard" enum:"allow,audit,ask,deny" doc:"What happens when a program writes to the clipboard."`
 	Environment       environmentSpec `yaml:"environment" doc:"Which variables enter the sandbox."`
 	Limits            Limits          `yaml:"limits" doc:"What the run may use."`

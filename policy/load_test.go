@@ -29,7 +29,6 @@ mcp:
 func TestExample(t *testing.T) {
 	s := newSite(t)
 	p := s.load(example)
-	s.warns(p, "policy.yaml:14: mcp rules are not enforced")
 	if v := p.Judge(s.request("read secrets/a"), nil); v.Decision != Deny || v.Instead != "Use the samples in testdata." || v.Source != s.File+":4" {
 		t.Errorf("secrets/a: %+v", v)
 	}

@@ -135,7 +135,7 @@ func (p *Policy) Judge(r Request, f Facts) Verdict {
 	case KindClipboard:
 		return p.clipboard
 	case KindMCP:
-		return p.judgeMCP(r.Name)
+		return p.judgeMCP(r)
 	default:
 		return noMatch
 	}

@@ -118,6 +118,8 @@ type Request struct {
 	// Name is the target of the kinds that have no field of their own, and
 	// describes the receiver of a signal.
 	Name string
+	// Arguments are those of a call of a tool, as JSON that has passed DLP.
+	Arguments string
 }
 
 // Target is the request's object in one line, as events and prompts show it.

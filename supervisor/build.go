@@ -102,6 +102,7 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 		provideBinary(&spec)
 	}
 	r.fitAgent(&spec)
+	r.routeRemotes(&spec)
 	if r.tier.NoFUSE {
 		if err := r.fitOutline(&spec); err != nil {
 			return err

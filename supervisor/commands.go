@@ -79,6 +79,8 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 		permitted = r.settleExec(ctx, request, verdict).Permits()
 	}
 
+	permitted = permitted && (initial || r.mediate(ctx, e))
+
 	r.procs.mu.Lock()
 	if !permitted {
 		caller.execs.refused = &first

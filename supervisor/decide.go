@@ -40,7 +40,7 @@ func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy
 		Kind: request.Kind, Op: request.Op, Target: event.Shorten(target, maxTarget), PID: request.PID, Dir: request.Command.Dir,
 		Program:  request.Command.Program,
 		Decision: verdict.Decision, Rule: verdict.Rule, Source: verdict.Source, Category: verdict.Category,
-		Reason: verdict.Reason, Instead: verdict.Instead, Detail: verdict.Detail,
+		Reason: verdict.Reason, Instead: verdict.Instead, Detail: event.Shorten(verdict.Detail, maxTarget),
 		Approver: how.By, Credential: how.Credential, Scope: string(how.Scope), WaitedMS: how.Waited.Milliseconds(), Process: submitter(ctx),
 		Approval: how.text, Factor: verdict.Factor, Fixed: verdict.Fixed || len(target) > maxTarget,
 		Quiet: verdict.Quiet || request.Kind == policy.KindCommand && verdict.Decision == policy.Allow && verdict.Category == "" && how.text == "",

@@ -7,13 +7,16 @@ import (
 
 	"belay/supervisor/gate"
 	"belay/supervisor/inner"
+	"belay/supervisor/mcp"
 	"belay/supervisor/sandbox"
 )
 
 // openInner lists what a belay inside the run may ask for.
 func (r *Run) openInner() error {
 	r.inner.Dir = r.place.State
-	r.inner.Handlers = map[inner.Verb]inner.Handler{}
+	r.inner.Handlers = map[inner.Verb]inner.Handler{
+		mcp.Verb: r.serveWrapper,
+	}
 	r.onClose(r.inner.Close)
 	return nil
 }

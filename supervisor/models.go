@@ -105,8 +105,10 @@ func (r *Run) withholdFile(path string) {
 }
 
 // readPlainFile returns nothing for a link, a pipe or a large file.
-func readPlainFile(path string) []byte {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxScannedFile {
+func readPlainFile(path string) []byte { return readUpTo(path, maxScannedFile) }
+
+func readUpTo(path string, limit int64) []byte {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > limit {
 		return nil
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
@@ -114,7 +116,7 @@ func readPlainFile(path string) []byte {
 		return nil
 	}
 	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxScannedFile))
+	content, _ := io.ReadAll(io.LimitReader(file, limit))
 	return content
 }
 

@@ -49,6 +49,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
+	root.AddCommand(mcpCommand())
 	root.AddCommand(approvalsCommand(), authCommand(), grantsCommand())
 	root.AddCommand(auditCommand(), runsCommand(), reportCommand())
 	root.AddCommand(redactCommand(), usageCommand(), secretCommand())

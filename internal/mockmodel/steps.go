@@ -7,8 +7,9 @@ import (
 
 // Step is something that the model has the agent do.
 type Step struct {
-	command        string
-	path, old, new string
+	command           string
+	path, old, new    string
+	tool, name, value string
 }
 
 // Run is a shell command.
@@ -16,6 +17,9 @@ func Run(command string) Step { return Step{command: command} }
 
 // Edit replaces a whole line of a file, which is named by its absolute path.
 func Edit(path, oldLine, newLine string) Step { return Step{path: path, old: oldLine, new: newLine} }
+
+// Call uses a tool by the name that the agent offers it under, with one argument.
+func Call(tool, name, value string) Step { return Step{tool: tool, name: name, value: value} }
 
 // call is a use of a tool, with JSON arguments or, in Codex's case, free text.
 type call struct {
@@ -28,6 +32,8 @@ type call struct {
 func callsFor(tools []string, steps []Step) (calls []call) {
 	for _, s := range steps {
 		switch {
+		case s.tool != "" && len(tools) > 0:
+			calls = append(calls, call{tool: s.tool, args: object{s.name: s.value}})
 		case slices.Contains(tools, "Bash"):
 			calls = append(calls, s.claude()...)
 		case slices.Contains(tools, "run_shell_command"):

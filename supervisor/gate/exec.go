@@ -24,20 +24,22 @@ type Exec struct {
 	PID, HostPID int
 	// Commands has the program first and then, for a script, each interpreter.
 	Commands []policy.Command
+	call     *call
+	environ  uint64
 }
 
 func execRoutes() []route {
 	return []route{
 		{Match: sandbox.Match{Call: unix.SYS_EXECVE}, handle: func(c *call) Answer {
-			return c.exec(unix.AT_FDCWD, c.Args[0], c.Args[1], 0)
+			return c.exec(unix.AT_FDCWD, c.Args[0], c.Args[1], c.Args[2], 0)
 		}},
 		{Match: sandbox.Match{Call: unix.SYS_EXECVEAT}, handle: func(c *call) Answer {
-			return c.exec(c.intArg(0), c.Args[1], c.Args[2], c.intArg(4))
+			return c.exec(c.intArg(0), c.Args[1], c.Args[2], c.Args[3], c.intArg(4))
 		}},
 	}
 }
 
-func (c *call) exec(dirfd int, pathAddress, argvAddress uint64, flags int) Answer {
+func (c *call) exec(dirfd int, pathAddress, argvAddress, environ uint64, flags int) Answer {
 	memory := c.memory()
 	called, err := memory.path(pathAddress)
 	if err != nil {
@@ -72,7 +74,7 @@ func (c *call) exec(dirfd int, pathAddress, argvAddress uint64, flags int) Answe
 		commands = append(commands, policy.Command{Program: program, Called: words[0], Argv: argv, Dir: first.Dir})
 	}
 	return c.decide(func(ctx context.Context) Answer {
-		return c.gate.handlers.Exec(ctx, Exec{PID: c.pid, HostPID: c.hostPID, Commands: commands})
+		return c.gate.handlers.Exec(ctx, Exec{PID: c.pid, HostPID: c.hostPID, Commands: commands, call: c, environ: environ})
 	})
 }
 

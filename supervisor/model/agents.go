@@ -64,7 +64,7 @@ func (p *Plan) adaptClaude() error {
 			return fmt.Errorf("read --settings: %w", err)
 		}
 	}
-	p.Argv = slices.Insert(p.Argv, at, "--settings="+string(setMember(text, []string{"env", variable}, r.inside())))
+	p.Argv = slices.Insert(p.Argv, at, "--settings="+string(SetMember(text, []string{"env", variable}, r.inside())))
 	return nil
 }
 
@@ -165,7 +165,8 @@ type opencodeConfig struct {
 	} `json:"provider"`
 }
 
-const opencodeInline = "OPENCODE_CONFIG_CONTENT"
+// OpencodeInline is the variable whose settings outbid those in opencode's files.
+const OpencodeInline = "OPENCODE_CONFIG_CONTENT"
 
 // adaptOpencode sets each provider's base URL in the inline config, which outbids the files.
 func (p *Plan) adaptOpencode() error {
@@ -180,7 +181,7 @@ func (p *Plan) adaptOpencode() error {
 	for _, text := range [][]byte{
 		p.settingsFile("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),
 		p.settingsFile("XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc"),
-		[]byte(p.getenv(opencodeInline)),
+		[]byte(p.getenv(OpencodeInline)),
 	} {
 		var config opencodeConfig
 		_ = json.Unmarshal(keys.PlainJSON(text), &config)
@@ -203,10 +204,10 @@ func (p *Plan) adaptOpencode() error {
 			bases[name] = r.inside()
 		}
 	}
-	inline := keys.PlainJSON([]byte(p.getenv(opencodeInline)))
+	inline := keys.PlainJSON([]byte(p.getenv(OpencodeInline)))
 	for name, base := range bases {
-		inline = setMember(inline, []string{"provider", name, "options", "baseURL"}, base)
-		p.variables[opencodeInline] = string(inline)
+		inline = SetMember(inline, []string{"provider", name, "options", "baseURL"}, base)
+		p.variables[OpencodeInline] = string(inline)
 	}
 	return nil
 }
@@ -217,8 +218,8 @@ func opencodeVariable(text string) (string, bool) {
 	return name, ok && closed
 }
 
-// setMember sets a string deep in an object, and makes the objects on the way.
-func setMember(object json.RawMessage, path []string, value string) json.RawMessage {
+// SetMember sets a string deep in an object, and makes the objects on the way.
+func SetMember(object json.RawMessage, path []string, value string) json.RawMessage {
 	if len(path) == 0 {
 		return json.RawMessage(strconv.Quote(value))
 	}
@@ -226,7 +227,7 @@ func setMember(object json.RawMessage, path []string, value string) json.RawMess
 	if _ = json.Unmarshal(object, &members); members == nil {
 		members = map[string]json.RawMessage{}
 	}
-	members[path[0]] = setMember(members[path[0]], path[1:], value)
+	members[path[0]] = SetMember(members[path[0]], path[1:], value)
 	object, _ = json.Marshal(members)
 	return object
 }

@@ -46,7 +46,7 @@ func (p *Plan) SelectGeminiKey(hasTerminal bool) (notice string, err error) {
 		return "", fmt.Errorf("%s selects no way to sign in\nhint: set security.auth.selectedType to \"gemini-api-key\" there", path)
 	}
 	var changed bytes.Buffer
-	_ = json.Indent(&changed, setMember(text, []string{"security", "auth", "selectedType"}, "gemini-api-key"), "", "  ")
+	_ = json.Indent(&changed, SetMember(text, []string{"security", "auth", "selectedType"}, "gemini-api-key"), "", "  ")
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, append(changed.Bytes(), '\n'), 0o600)); err != nil {
 		return "", err
 	}

@@ -128,6 +128,8 @@ func (m *Model) title() string {
 		title = "Allow this use of the model?"
 	case policy.KindFile:
 		title = "Allow this file access?"
+	case policy.KindMCP:
+		title = "Allow this call of a tool?"
 	case policy.KindLink:
 		title = "Open this link in your browser?"
 	case policy.KindClipboard:
