@@ -20,10 +20,7 @@ const maxHeadlessLines = 50
 // Headless follows a run to its end with no screen. It prints each distinct
 // denial and notice once, and passes belay's signals on to the command.
 func Headless(r *Run, stderr io.Writer) {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2,
-		unix.SIGWINCH, unix.SIGTSTP, unix.SIGCONT, unix.SIGPIPE)
-	defer signal.Stop(signals)
+	signals := r.Signals()
 	printer := headlessPrinter{out: stderr, said: map[string]bool{}}
 	for {
 		more := printer.catchUp(r.Events())
@@ -46,6 +43,19 @@ func Headless(r *Run, stderr io.Writer) {
 			}
 		}
 	}
+}
+
+// Signals catches belay's own signals until Close: those that end a program,
+// and in a headless run all that the command would get outside.
+func (r *Run) Signals() <-chan os.Signal {
+	if r.caught == nil {
+		r.caught = make(chan os.Signal, 8)
+		signal.Notify(r.caught, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP)
+		if r.options.Terminal == nil {
+			signal.Notify(r.caught, unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH, unix.SIGTSTP, unix.SIGCONT, unix.SIGPIPE)
+		}
+	}
+	return r.caught
 }
 
 func hasTerminal() bool {

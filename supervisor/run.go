@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,8 @@ type Options struct {
 	// it AskTier, if set, puts that to the user.
 	Reduced bool
 	AskTier func(Offer) Choice
+	// CatchSignals has Run.Signals in force before the command's first instruction.
+	CatchSignals bool
 	// KeepEnv names variables to keep that the policy would drop.
 	KeepEnv    []string
 	EventsFile string
@@ -123,6 +126,7 @@ type Run struct {
 	cancel    context.CancelFunc
 	watchers  sync.WaitGroup
 	suspended chan struct{}
+	caught    chan os.Signal
 	done      chan struct{}
 	status    int
 	failure   atomic.Pointer[error]
@@ -142,6 +146,9 @@ func Start(options Options) (*Run, error) {
 			r.cancel()
 			return nil, errors.Join(err, r.unwind())
 		}
+	}
+	if options.CatchSignals {
+		r.Signals()
 	}
 	if err := r.box.Exec(); err != nil {
 		r.fail(err)
@@ -193,6 +200,8 @@ func (r *Run) unwind() (err error) {
 func (r *Run) Close() error {
 	r.box.Kill()
 	<-r.done
+	// If closing takes long, Ctrl+C cuts it short: the store and the log survive that.
+	signal.Stop(r.caught)
 	err := r.unwind()
 	if failure := r.failure.Load(); failure != nil {
 		err = errors.Join(*failure, err)

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -47,9 +45,7 @@ func arrangeTerminal(o Options) layout {
 // Run shows the run until it is done, and then leaves its output and a summary
 // in the terminal. If the screen fails or its terminal goes, it ends the run.
 func Run(run *supervisor.Run, o Options) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT)
-	defer signal.Stop(signals)
+	signals := run.Signals()
 	go func() {
 		select {
 		case <-signals:

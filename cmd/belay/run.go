@@ -73,7 +73,7 @@ func (f runFlags) run(argv []string) error {
 			return failed(fmt.Errorf("--env takes a name, and no value\nhint: set it first, as in %s=... belay run --env %[1]s", name))
 		}
 	}
-	f.Argv, f.AskTrust = argv, askTrust
+	f.Argv, f.AskTrust, f.CatchSignals = argv, askTrust, true
 	screen := tui.Options{Panel: f.panel == "on"}
 	if !f.headless && onTerminal() {
 		f.Terminal, f.AskTier = tui.PaneSize(screen), askTier
