@@ -139,7 +139,7 @@ func Start(options Options) (*Run, error) {
 	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	for _, stage := range []func() error{
-		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
+		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
 		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openInner, r.openGate, r.openAPI,
 	} {
 		if err := stage(); err != nil {

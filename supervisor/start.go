@@ -98,6 +98,10 @@ func (r *Run) announce() error {
 		Target: event.Shorten(policy.Command{Argv: r.options.Argv}.String(), maxTarget),
 	})
 	r.tellOfPolicy(r.policy.Load(), nil)
+	return nil
+}
+
+func (r *Run) warnOfOuterRepository() error {
 	top := r.facts.repo.Top()
 	if top != r.info.Workspace && !r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: top + "/.git/HEAD"}).Permits() {
 		r.Emit(event.Event{
