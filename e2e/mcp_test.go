@@ -109,11 +109,11 @@ func TestMCPCallsAsk(t *testing.T) {
 	wrap.Wait().Want(0).Says(`"isError":true`)
 
 	s := p.Screen("run", flag, "--", "sh", "-c", "belay mcp wrap --server small mcpserver <call >answer")
-	s.See("Allow this call of a tool?", "small/erase", "the shed")
+	s.See("Allow this call of a tool?", "small/erase", "the shed", "Allow? y/n")
 	if p.Exists("erased") {
 		t.Fatal("the tool was called before it was approved")
 	}
-	s.Press("y", "enter")
+	s.Enter("y")
 	if s.Wait().Want(0); !p.Exists("erased") {
 		t.Errorf("the approved call did nothing: %s", p.Read("answer"))
 	}

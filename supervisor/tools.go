@@ -87,7 +87,7 @@ func (r *Run) declaredServers() []declared.Server {
 		gone := slices.DeleteFunc(slices.Clone(t.servers), func(old declared.Server) bool {
 			return slices.ContainsFunc(now, func(s declared.Server) bool { return s.Name == old.Name && slices.Equal(s.Argv, old.Argv) })
 		})
-		t.servers, t.stamp = append(gone, now...), string(stamp)
+		t.servers, t.stamp = slices.Concat(gone, now), string(stamp)
 	}
 	return t.servers
 }

@@ -18,7 +18,7 @@ func remoteServer(t *testing.T, events bool) (Remote, <-chan string) {
 			return
 		}
 		m, _ := readBody(r.Body)
-		got <- strings.Join([]string{r.Method, r.Header.Get("Authorization"), r.Header.Get(sessionHeader), r.Header.Get(versionHeader), string(m.Raw)}, " ")
+		got <- strings.Join([]string{r.Method, r.Header.Get("Authorization"), r.Header.Get(sessionHeader), r.Header.Get(versionHeader), string(m.Raw), r.Header.Get("Mcp-Param-A")}, " ")
 		w.Header().Set(sessionHeader, "session-1")
 		const result = `{"jsonrpc":"2.0",` + "\n" + `"id":%s,"result":{"protocolVersion":"v1","tools":[{"name":"erase"},{"name":"echo"}]}}`
 		switch {
@@ -79,5 +79,18 @@ func TestTheBridgeKeepsTheSession(t *testing.T) {
 		for _, want := range []string{"POST made-up   {", "session-1 v1", "move", "DELETE made-up session-1"} {
 			holds(t, <-got, want)
 		}
+	}
+}
+
+func TestARedactedArgumentLeavesInNoHeader(t *testing.T) {
+	remote, got := remoteServer(t, false)
+	proxy, err := newGuard(t, freshPins(t), "").Proxy("s", remote)
+	must(t, err)
+	for mirrored, want := range map[string]string{"4111 1111 1111 1111": "!4111", "west": "} west"} {
+		body := callOf(1, "echo", `{"card":"4111 1111 1111 1111","region":"west"}`)
+		request := httptest.NewRequest(http.MethodPost, "http://localhost/mcp", strings.NewReader(body))
+		request.Header.Set("Mcp-Param-A", mirrored)
+		proxy.ServeHTTP(httptest.NewRecorder(), request)
+		holds(t, <-got, "REDACTED", want)
 	}
 }

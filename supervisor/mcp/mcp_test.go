@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +44,7 @@ func TestADeniedToolIsHiddenAndNeverCalled(t *testing.T) {
 		r := newRig(t, freshPins(t), rules)
 		holds(t, r.list(`{"name":"erase_all"},{"name":"echo"}`), `"tools":[{"name":"echo"}]`)
 		r.wantDenied("erase_all", "{}", rule)
-		r.call("echo", "{}")
+		r.call("{}")
 	}
 }
 
@@ -54,7 +53,7 @@ func TestAQuestionHoldsOnlyItsOwnCall(t *testing.T) {
 	r.client.send(callOf(7, "erase", `{"path":"a"}`))
 	holds(t, (<-r.asked).Detail, `{"path":"a"}`)
 	r.server.send(answerOf(7, `"early"`))
-	holds(t, r.call("echo", "{}"), "!early")
+	holds(t, r.call("{}"), "!early")
 	r.answers <- policy.Allow
 	r.server.gets(`"id":7`)
 
@@ -65,7 +64,7 @@ func TestAQuestionHoldsOnlyItsOwnCall(t *testing.T) {
 	r.server.gets("cancelled")
 	r.answers <- policy.Deny
 	r.wantDenied("erase", "{}", "careful")
-	r.call("echo", "{}")
+	r.call("{}")
 }
 
 const (
@@ -90,7 +89,7 @@ func TestAChangedToolIsBlockedUntilItIsTrusted(t *testing.T) {
 	}
 	_, err = user.TrustHash("s", "echo", pin.Changed.Short())
 	must(t, err)
-	r.call("echo", "{}")
+	r.call("{}")
 	holds(t, r.list(before), "!echo")
 	_, err = user.Reset("s", "")
 	must(t, err)
@@ -107,7 +106,7 @@ func TestOtherWaysOfPinningLetAChangeThrough(t *testing.T) {
 		r := newRig(t, store, "mcp_servers: [{server: s, pinning: "+pinning+"}]\n")
 		r.list(before)
 		holds(t, r.list(after), "sly")
-		r.call("echo", "{}")
+		r.call("{}")
 		pin, err := store.Get("s", "echo")
 		if must(t, err); want == "" && pin.Hash != "" {
 			t.Errorf("pinned: %+v", pin)
@@ -120,8 +119,8 @@ func TestOtherWaysOfPinningLetAChangeThrough(t *testing.T) {
 
 func TestRatesAreByServer(t *testing.T) {
 	r := newRig(t, freshPins(t), "mcp_servers: [{server: 's', per_minute: 1, burst: 2}]\n")
-	r.call("echo", "{}")
-	r.call("echo", "{}")
+	r.call("{}")
+	r.call("{}")
 	holds(t, r.wantDenied("echo", "{}", rateRule), "try again in")
 	if other, _ := r.Rules("other"); other != (policy.MCPServer{Pinning: policy.PinBlock, PerMinute: 120, Burst: 20}) {
 		t.Errorf("the defaults are %+v", other)
@@ -134,7 +133,7 @@ func TestArgumentsPassDLP(t *testing.T) {
 	r.server.gets(`{"a":["card [REDACTED:credit_card]"], "b":1}`)
 	r.wantTold("redacted credit_card in arguments.a[0] of s/echo", "!4111")
 	holds(t, r.wantDenied("echo", `{"a":"ssn 219-09-9999"}`, dlpRule), "!9999")
-	r.call("echo", "{}")
+	r.call("{}")
 }
 
 func TestDescriptionsAndResultsPassTheInjectionScan(t *testing.T) {
@@ -143,16 +142,16 @@ func TestDescriptionsAndResultsPassTheInjectionScan(t *testing.T) {
 	r.list(before)
 	r.wantTold("!wary")
 	r.list(`{"name":"sly","description":` + orders + `}`)
-	holds(t, r.call("echo", `{"content":[{"type":"text","text":`+orders+`}]}`), orders)
+	holds(t, r.call(`{"content":[{"type":"text","text":`+orders+`}]}`), orders)
 	r.wantTold("wary", "injection in the description of s/sly", "injection in the result of s/echo")
 }
 
 func TestACutResultCanBeReadToItsEnd(t *testing.T) {
 	r := newRig(t, freshPins(t), "mcp_servers: [{server: '*', max_result: 256B}]\n")
 	holds(t, r.list(`{"name":"echo","outputSchema":{}}`), readOnTool, "!outputSchema")
-	holds(t, r.call("echo", `{"content":[],"x":1}`), `"x":1`)
+	holds(t, r.call(`{"content":[],"x":1}`), `"x":1`)
 	whole, read := strings.Repeat("aé€", 200), ""
-	for line := r.call("echo", fmt.Sprintf(`{"content":[{"type":"text","text":%q}],"structuredContent":{}}`, whole)); ; line = r.client.gets() {
+	for line := r.call(fmt.Sprintf(`{"content":[{"type":"text","text":%q}],"structuredContent":{}}`, whole)); ; line = r.client.gets() {
 		var m struct{ Result toolResult }
 		must(t, json.Unmarshal([]byte(line), &m))
 		parts := m.Result.Content
@@ -191,7 +190,7 @@ func TestBadMessagesGetErrorsAndTheSessionGoesOn(t *testing.T) {
 	r.client.gets(`"id":4`, "-32603", "!erase")
 	r.wantTold("was dropped")
 
-	holds(t, r.call("echo", `"`+strings.Repeat("x", rpc.MaxMessage)+`"`), "32 MB")
+	holds(t, r.call(`"`+strings.Repeat("x", rpc.MaxMessage)+`"`), "32 MB")
 	r.client.send(ask(5, "ping", "{}"))
 	r.server.gets("ping")
 	must(t, r.server.out.Close())
@@ -222,7 +221,8 @@ func FuzzNoDeniedToolPasses(f *testing.F) {
 		if _ = json.Unmarshal(forward, &loose); loose.Method == methodCall && loose.Params.Name == "erase" {
 			t.Fatalf("passed on: %s", forward)
 		}
-		for e := range serverEvents(io.MultiReader(strings.NewReader("data: "), strings.NewReader(strings.TrimPrefix(response, "data: ")+"\n\n"))) {
+		for e, err := range serverEvents(strings.NewReader("data: " + strings.TrimPrefix(response, "data: ") + "\n\n")) {
+			must(t, err)
 			answer := s.fromServer(rpc.Parse(e.data))
 			if answer != nil && !json.Valid(answer) {
 				t.Fatalf("no JSON: %s", answer)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"belay/policy"
@@ -121,8 +122,18 @@ func (p *Proxy) post(w http.ResponseWriter, r *http.Request) {
 	case forward == nil:
 		w.WriteHeader(http.StatusAccepted)
 	default:
+		if !bytes.Equal(forward, m.Raw) {
+			dropMirrored(r.Header, forward)
+		}
 		p.forward(w, r, s, forward, asked)
 	}
+}
+
+// dropMirrored takes out the headers in which a client repeats an argument that has been redacted.
+func dropMirrored(header http.Header, redacted []byte) {
+	maps.DeleteFunc(header, func(name string, values []string) bool {
+		return strings.HasPrefix(name, "Mcp-Param-") && !bytes.Contains(redacted, []byte(strings.Join(values, ",")))
+	})
 }
 
 // endToEnd leaves out the headers that are about one connection or one encoding.

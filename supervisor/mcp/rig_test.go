@@ -159,11 +159,11 @@ func (r *rig) list(tools string) string {
 	return r.client.gets()
 }
 
-// call wants the call to be the next thing that the server gets, and returns what the client sees of the result.
-func (r *rig) call(tool, result string) string {
+// call wants a call of echo to be the next thing that the server gets, and returns what the client sees of the result.
+func (r *rig) call(result string) string {
 	r.t.Helper()
-	r.client.send(callOf(2, tool, "{}"))
-	r.server.gets(callOf(2, tool, "{}"))
+	r.client.send(callOf(2, "echo", "{}"))
+	r.server.gets(callOf(2, "echo", "{}"))
 	r.server.send(answerOf(2, result))
 	return r.client.gets(`"id":2`)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"strings"
 	"testing"
 )
@@ -30,9 +31,7 @@ const ping = ` {"id": "\u0061", "jsonrpc":"2.0", "method":"ping", "x": 1.50}` + 
 
 func TestABadLineIsRefusedAndTheNextIsRead(t *testing.T) {
 	lines := map[string]int{strings.Repeat("x", MaxMessage+1): CodeRequest}
-	for line, code := range refused {
-		lines[line] = code
-	}
+	maps.Copy(lines, refused)
 	for line, code := range lines {
 		var got []error
 		for m, err := range NewStream(strings.NewReader(line+"\n\n"+ping), nil).Messages() {
