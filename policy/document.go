@@ -31,6 +31,7 @@ type document struct {
 	Signals           []signalSpec    `yaml:"signals" doc:"Rules for signals between processes."`
 	MCP               []mcpSpec       `yaml:"mcp" doc:"Rules for MCP tools, by server and name."`
 	MCPServers        []mcpServerSpec `yaml:"mcp_servers" doc:"Pinning, rate limits and the size of results, by MCP server."`
+	Plugins           []pluginSpec    `yaml:"plugins" doc:"Rules that hand their verdict to a WASM module."`
 	Clipboard         Decision        `yaml:"clipboard" enum:"allow,audit,ask,deny" doc:"What happens when a program writes to the clipboard."`
 	Environment       environmentSpec `yaml:"environment" doc:"Which variables enter the sandbox."`
 	Limits            Limits          `yaml:"limits" doc:"What the run may use."`

@@ -62,6 +62,7 @@ type Policy struct {
 	signals   []signalRule
 	mcp       []mcpRule
 	clipboard Verdict
+	plugins   []*Plugin
 	variables []variableRules
 	limits    Limits
 	run       RunOptions
@@ -93,6 +94,9 @@ func load(o Options, current *Policy) (*Policy, error) {
 			return nil, err
 		}
 	}
+	if err := p.compilePlugins(s, current); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -116,6 +120,14 @@ func (p *Policy) checkPlace() error {
 
 // Judge gives the verdict on a request. The facts may be nil.
 func (p *Policy) Judge(r Request, f Facts) Verdict {
+	if p.plugins == nil {
+		return p.ruling(r, f)
+	}
+	return p.refer(r, p.ruling(r, f))
+}
+
+// ruling is the verdict of every rule but the plugins.
+func (p *Policy) ruling(r Request, f Facts) Verdict {
 	switch r.Kind {
 	case KindFile:
 		return p.judgeFile(&r, f)

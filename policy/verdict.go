@@ -68,6 +68,8 @@ type Verdict struct {
 	Weighed bool
 	// Redirect is the signal to send in place of the one asked for.
 	Redirect string
+	// Referral is set while modules have yet to judge. Decide runs them.
+	Referral *Referral
 }
 
 // Permits reports whether the act may go ahead.
