@@ -32,6 +32,7 @@ type document struct {
 	MCP               []mcpSpec       `yaml:"mcp" doc:"Rules for MCP tools, by server and name."`
 	MCPServers        []mcpServerSpec `yaml:"mcp_servers" doc:"Pinning, rate limits and the size of results, by MCP server."`
 	Plugins           []pluginSpec    `yaml:"plugins" doc:"Rules that hand their verdict to a WASM module."`
+	Subagents         subagentsSpec   `yaml:"subagents" doc:"Whether the run may start sub-agents, and how many."`
 	Clipboard         Decision        `yaml:"clipboard" enum:"allow,audit,ask,deny" doc:"What happens when a program writes to the clipboard."`
 	Environment       environmentSpec `yaml:"environment" doc:"Which variables enter the sandbox."`
 	Limits            Limits          `yaml:"limits" doc:"What the run may use."`

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path/filepath"
+	"strings"
 
 	"belay/policy/glob"
 	"belay/policy/host"
@@ -40,3 +41,35 @@ func commandExample(argv ...string) Request {
 }
 
 func describe(r Request) string { return string(r.Op) + " " + r.Target() }
+
+// namedExamples stand for a file's rules about commands, sockets, tools and the clipboard.
+func (l *layer) namedExamples() (examples []Request) {
+	fill := strings.NewReplacer("**", exampleName, "*", exampleName).Replace
+	for _, spec := range l.Commands {
+		for _, line := range spec.Match {
+			if argv := strings.Fields(fill(line)); len(argv) > 0 {
+				examples = append(examples, commandExample(argv...))
+			}
+		}
+	}
+	for _, spec := range l.Sockets {
+		for _, path := range spec.Paths {
+			examples = append(examples, Request{Kind: KindSocket, Op: OpConnect, Path: fill(path)})
+		}
+	}
+	for _, spec := range l.MCP {
+		for _, server := range spec.Server {
+			tools := spec.Tools
+			if tools == nil {
+				tools = []string{"*"}
+			}
+			for _, tool := range tools {
+				examples = append(examples, Request{Kind: KindMCP, Op: OpCall, Name: fill(server + "/" + tool)})
+			}
+		}
+	}
+	if l.Clipboard != "" {
+		examples = append(examples, Request{Kind: KindClipboard, Op: OpWrite, Name: "clipboard"})
+	}
+	return examples
+}

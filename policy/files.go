@@ -174,6 +174,9 @@ func holdsSecret(path string) bool {
 
 // Staged reports whether writes to the path are held back and judged by the keys that they change.
 func (p *Policy) Staged(path string) bool {
+	if p.parent != nil {
+		return p.parent().Staged(path) || p.narrower != nil && p.narrower.Staged(path)
+	}
 	return p.anyRule(path, func(rule *fileRule) bool { return len(rule.keys) > 0 })
 }
 

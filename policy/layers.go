@@ -87,6 +87,9 @@ func (p *Policy) readLayers(s *scope) error {
 
 func (p *Policy) readFiles(s *scope) (chain, error) {
 	o := p.options
+	if o.given != nil {
+		return readGiven(o.given)
+	}
 	var user chain
 	if o.File != "" {
 		if err := user.read(s, o.File, nil); err != nil {

@@ -182,8 +182,11 @@ func ReadModule(path string) ([]byte, error) {
 	return module, err
 }
 
-// refer hands a request that no rule denies to the plugins that are asked about it.
-func (p *Policy) refer(r Request, v Verdict) Verdict {
+// Refer hands a request that no rule denies to the plugins that are asked about it.
+func (p *Policy) Refer(r Request, v Verdict) Verdict {
+	for p.parent != nil {
+		p = p.parent()
+	}
 	var asked []*Plugin
 	for _, plugin := range p.plugins {
 		if v.Decision != Deny && plugin.matches(r) {

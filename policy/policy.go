@@ -35,6 +35,8 @@ type Options struct {
 	EnvelopeFile string
 	// widened are the globs added to the envelope during the run. They alone make none.
 	widened []string
+	// given is a sub-agent's file, which takes the place of all others.
+	given *ChildOptions
 }
 
 // Policy is a set of rules, ready to judge. It never changes, and is safe for concurrent use.
@@ -66,6 +68,11 @@ type Policy struct {
 	variables []variableRules
 	limits    Limits
 	run       RunOptions
+	subagents Subagents
+
+	// A sub-agent's verdicts are those of its parent and of its own rules, if it has any.
+	parent   func() *Policy
+	narrower *Policy
 }
 
 // Load reads the policy files and compiles them with the profiles they extend.
@@ -89,6 +96,7 @@ func load(o Options, current *Policy) (*Policy, error) {
 	for _, compile := range []func(*scope) error{
 		p.compileSettings, p.compileEnvelope, p.compileFiles, p.compileLayout, p.compileCommands, p.compileNetwork,
 		p.compileModels, p.compileDLP, p.compileSockets, p.compileSignals, p.compileMCP, p.compileClipboard, p.compileEnvironment,
+		p.compileSubagents,
 	} {
 		if err := compile(s); err != nil {
 			return nil, err
@@ -120,15 +128,20 @@ func (p *Policy) checkPlace() error {
 
 // Judge gives the verdict on a request. The facts may be nil.
 func (p *Policy) Judge(r Request, f Facts) Verdict {
-	if p.plugins == nil {
+	if p.plugins == nil && p.parent == nil {
 		return p.ruling(r, f)
 	}
-	return p.refer(r, p.ruling(r, f))
+	return p.Refer(r, p.ruling(r, f))
 }
 
 // ruling is the verdict of every rule but the plugins.
 func (p *Policy) ruling(r Request, f Facts) Verdict {
+	if p.parent != nil {
+		return p.bounded(r, f)
+	}
 	switch r.Kind {
+	case KindSubagent:
+		return p.subagents.verdict
 	case KindFile:
 		return p.judgeFile(&r, f)
 	case KindCommand:

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,17 @@ import (
 // launch starts PID 1 early, so that it gets going while the supervisor does
 // other things. If that fails, build tries again and deals with it.
 func (r *Run) launch() error {
-	r.box, _ = sandbox.Launch(r.tier, r.options.Terminal == nil)
+	r.box, _ = sandbox.Launch(r.tier, r.streams())
 	r.onClose(r.razeSandbox)
 	return nil
+}
+
+func (r *Run) streams() sandbox.Streams {
+	o := r.options
+	if o.Terminal != nil {
+		return sandbox.Streams{Err: os.Stderr}
+	}
+	return sandbox.Streams{In: cmp.Or(o.Stdin, os.Stdin), Out: cmp.Or(o.Stdout, os.Stdout), Err: cmp.Or(o.Stderr, os.Stderr)}
 }
 
 // razeSandbox ends the processes, and then the file system under them.
@@ -70,7 +79,11 @@ func (r *Run) plan() sandbox.Spec {
 		Argv:             r.models.plan.Argv,
 		Dir:              r.startDir(),
 	}
-	spec.Env = r.networkEnvironment(r.environment(spec.Dir))
+	if r.family.parent != nil {
+		r.fitChild(&spec)
+	} else {
+		spec.Env = r.networkEnvironment(r.environment(spec.Dir))
+	}
 	// Home may be known by a name that leads through a symlink, as on Fedora Atomic.
 	if home := os.Getenv("HOME"); home != r.place.Home {
 		spec.Links[home] = r.place.Home
@@ -87,7 +100,7 @@ func (r *Run) plan() sandbox.Spec {
 // raise builds the sandbox in the run's tier, and serves its file system.
 func (r *Run) raise(spec sandbox.Spec) (err error) {
 	if r.box == nil {
-		if r.box, err = sandbox.Launch(r.tier, r.options.Terminal == nil); err != nil {
+		if r.box, err = sandbox.Launch(r.tier, r.streams()); err != nil {
 			return err
 		}
 	}
@@ -104,6 +117,9 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 	r.fitAgent(&spec)
 	r.routeRemotes(&spec)
 	if r.tier.NoFUSE {
+		if r.policy.Load().JudgesFiles() {
+			return errors.New("without FUSE no plugin can be asked about files\nhint: take paths out of the plugin's rule")
+		}
 		if err := r.fitOutline(&spec); err != nil {
 			return err
 		}

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/sandbox"
@@ -30,7 +33,11 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 	var err error
 	switch what {
 	case "command":
-		return rules.JudgeText(target, dir, facts), nil
+		v := rules.JudgeText(target, dir, facts)
+		for _, request := range execsIn(target, dir) {
+			v = consultDry(rules, o, request, rules.Refer(request, v))
+		}
+		return v, nil
 	case "connect":
 		if request, err = connectRequest(target); err == nil {
 			err = describeFor(rules, o, &request)
@@ -51,7 +58,7 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 	if err != nil {
 		return policy.Verdict{}, err
 	}
-	return rules.Judge(request, facts), nil
+	return consultDry(rules, o, request, rules.Judge(request, facts)), nil
 }
 
 // pathRequest is what the file system would ask for the operation.
@@ -79,4 +86,21 @@ func connectRequest(target string) (policy.Request, error) {
 		return policy.Request{}, fmt.Errorf("%q is not a host and a port\nhint: write it as example.com:443 or [2001:db8::1]:443", target)
 	}
 	return policy.Request{Kind: policy.KindNetwork, Op: policy.OpConnect, Host: name, Port: uint16(port)}, nil
+}
+
+// execsIn lists the commands that a shell's text spells out, for the plugins.
+func execsIn(text, dir string) (execs []policy.Request) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil
+	}
+	for node := range syntax.Preorder(file) {
+		if call, ok := node.(*syntax.CallExpr); ok {
+			if argv, err := expand.Fields(&expand.Config{}, call.Args...); err == nil && len(argv) > 0 {
+				c := policy.Command{Program: argv[0], Called: argv[0], Argv: argv, Dir: dir}
+				execs = append(execs, policy.Request{Kind: policy.KindCommand, Op: policy.OpExec, Command: c})
+			}
+		}
+	}
+	return execs
 }

@@ -52,7 +52,7 @@ func (r *Run) record() (err error) {
 }
 
 func (r *Run) openControl() error {
-	server, err := control.Listen(control.Dir(r.place), r.info.ID, control.Handlers{Hold: r.holdStill, Desk: r.desk})
+	server, err := control.Listen(control.Dir(r.place), r.info.ID, control.Handlers{Hold: r.holdFamily, Desk: r.desk})
 	if err == nil {
 		r.onClose(server.Close)
 	}

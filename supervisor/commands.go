@@ -116,7 +116,7 @@ func (r *Run) judgeExec(caller *process, commands []policy.Command) (policy.Requ
 	for i, c := range commands {
 		c.Ancestors = func() [][]string { return r.ancestors(caller) }
 		each := policy.Request{Kind: policy.KindCommand, Op: policy.OpExec, PID: caller.pid, Command: c, Initial: caller.root}
-		verdict := r.policy.Load().Judge(each, r.facts)
+		verdict := r.consult(r.ctx, each, r.judge(each))
 		if i == 0 || severity(verdict) > severity(strictest) {
 			request, strictest = each, verdict
 		}

@@ -29,6 +29,7 @@ func (r *Run) Decide(ctx context.Context, request policy.Request) policy.Verdict
 
 // settle turns a verdict into an outcome and records it.
 func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy.Verdict) (policy.Verdict, event.Event) {
+	verdict = r.consult(ctx, request, verdict)
 	var how appealed
 	if !verdict.Permits() {
 		r.hushProbe(request, &verdict)
@@ -65,7 +66,7 @@ func (r *Run) factor(kind policy.Kind, named policy.Factor) policy.Factor {
 
 // hasApprover reports whether there is a person to ask. A headless run has one only if the user has said so.
 func (r *Run) hasApprover() bool {
-	return (r.options.Terminal != nil || r.options.Approval != "") && r.options.Approval != ApprovalDeny
+	return (r.root().options.Terminal != nil || r.options.Approval != "") && r.options.Approval != ApprovalDeny
 }
 
 // canAsk reports whether a person could approve the verdict.
@@ -152,6 +153,9 @@ func (r *Run) ask(ctx context.Context, request policy.Request, verdict policy.Ve
 	question := approval.Question{Request: request, Verdict: verdict, Grant: grant, Dir: request.Command.Dir, Submitter: submitter(ctx)}
 	var asker *job
 	r.procs.with(request.PID, func(p *process) { question.Chain, asker = p.chain(), p.job })
+	if r.family.name != "" {
+		question.Chain = append([]string{"sub-agent " + r.family.name}, question.Chain...)
+	}
 	if question.Dir == "" && request.PID != 0 {
 		question.Dir, _ = r.box.Cwd(request.PID)
 	}

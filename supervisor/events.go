@@ -76,6 +76,7 @@ func (r *Run) commit(verdict policy.Verdict, e event.Event) (policy.Verdict, eve
 // emit fails only for an event that can still be refused, which then goes nowhere.
 func (r *Run) emit(e event.Event, refusable bool) error {
 	e.Version, e.Time, e.Run = event.Version, time.Now(), r.info.ID
+	r.sign(&e)
 	if e.Decision == "" {
 		e.Decision = policy.Audit
 	}
@@ -85,7 +86,7 @@ func (r *Run) emit(e event.Event, refusable bool) error {
 	if e.Kind == policy.KindFile && e.Op == policy.OpRead && e.Decision == policy.Deny {
 		r.withholdFile(e.Target)
 	}
-	news, err := r.journal.add(e.Masked(), refusable)
+	news, err := r.root().journal.add(e.Masked(), refusable)
 	for _, text := range news {
 		r.notice(event.KindRun, "log", text)
 	}

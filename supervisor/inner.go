@@ -15,7 +15,9 @@ import (
 func (r *Run) openInner() error {
 	r.inner.Dir = r.place.State
 	r.inner.Handlers = map[inner.Verb]inner.Handler{
-		mcp.Verb: r.serveWrapper,
+		mcp.Verb:  r.serveWrapper,
+		verbSpawn: r.serveSpawn,
+		verbWASM:  r.serveWASM,
 	}
 	r.onClose(r.inner.Close)
 	return nil

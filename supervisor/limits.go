@@ -79,6 +79,11 @@ func (r *Run) confine(hostPID int) error {
 	if l.group != nil {
 		return l.group.Add(hostPID)
 	}
+	if shared := r.root().limiter.group; shared != nil {
+		if err := shared.Add(hostPID); err != nil {
+			return err
+		}
+	}
 	if l.Processes == 0 {
 		return nil
 	}

@@ -55,7 +55,7 @@ func isExposed(rules *policy.Policy, workspace, path string) bool {
 // describe adds what the model proxy knows to a connection that does not pass it.
 func (r *Run) describe(request *policy.Request) {
 	r.models.plan.Describe(request)
-	request.Wary = r.models.wary.Load()
+	request.Wary = r.root().models.wary.Load()
 }
 
 // describeFor does as describe does outside a run. It runs no tool, so it knows

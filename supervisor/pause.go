@@ -89,7 +89,17 @@ func (r *Run) stopGeneration() bool {
 func (r *Run) Pause() error {
 	release := r.hold(nil)
 	restart := r.stopClock(nil)
-	r.swapPause(func() { restart(); release() })
+	children := r.children()
+	for _, child := range children {
+		_ = child.Pause()
+	}
+	r.swapPause(func() {
+		for _, child := range children {
+			child.swapPause(nil)
+		}
+		restart()
+		release()
+	})
 	return nil
 }
 

@@ -67,7 +67,10 @@ func runnable(path string) error {
 
 // isBareScript reports whether a program is text with no #! line, which execvp hands to the shell.
 func isBareScript(path string) bool {
-	file, err := os.Open(path)
+	if runnable(path) != nil {
+		return false
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if err != nil {
 		return false
 	}

@@ -51,6 +51,8 @@ type Options struct {
 	AskTier func(Offer) Choice
 	// CatchSignals has Run.Signals in force before the command's first instruction.
 	CatchSignals bool
+	// Readable are files outside the workspace that the command may read.
+	Readable []string
 	// KeepEnv names variables to keep that the policy would drop.
 	KeepEnv    []string
 	EventsFile string
@@ -60,6 +62,8 @@ type Options struct {
 	// Terminal, if set, runs the command in a PTY, with a person to ask.
 	// Without it the run is headless, and the command has belay's own streams.
 	Terminal *Size
+	// Stdin, Stdout and Stderr, if set, take the place of belay's own in a headless run.
+	Stdin, Stdout, Stderr *os.File
 }
 
 // Info is what stays the same throughout a run.
@@ -111,6 +115,8 @@ type Run struct {
 	gateway *gateway.Gateway
 	models  models
 	tools   tools
+	plugins plugins
+	family  family
 	inner   inner.Server
 	procs   processTable
 	steps   steps
@@ -136,18 +142,31 @@ type Run struct {
 // Start builds the sandbox and starts the command in it. If it fails, the
 // command has not started and nothing is left behind.
 func Start(options Options) (*Run, error) {
-	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
-	for _, stage := range []func() error{
+	r := newRun(options)
+	err := r.start(
 		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
 		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openInner, r.openGate, r.openAPI,
-	} {
+	)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func newRun(options Options) *Run {
+	r := &Run{options: options, suspended: make(chan struct{}, 1), done: make(chan struct{})}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+func (r *Run) start(stages ...func() error) error {
+	for _, stage := range stages {
 		if err := stage(); err != nil {
 			r.cancel()
-			return nil, errors.Join(err, r.unwind())
+			return errors.Join(err, r.unwind())
 		}
 	}
-	if options.CatchSignals {
+	if r.options.CatchSignals {
 		r.Signals()
 	}
 	if err := r.box.Exec(); err != nil {
@@ -157,7 +176,7 @@ func Start(options Options) (*Run, error) {
 	r.watchers.Go(r.watchLimits)
 	r.watchers.Go(r.watchPolicy)
 	go r.wait()
-	return r, nil
+	return nil
 }
 
 func (r *Run) wait() {
@@ -170,7 +189,7 @@ func (r *Run) wait() {
 		status = StatusFailed
 	}
 	r.status = status
-	r.cancel()
+	r.outliveChildren()
 	r.watchers.Wait()
 	_ = r.scan(nil) // It has said so itself if it failed.
 	r.closeNetwork()

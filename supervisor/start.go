@@ -24,13 +24,16 @@ func (r *Run) checkOptions() (err error) {
 		return err
 	}
 	keys.Withdraw(r.place.Settings.Audit.Key)
-	now := time.Now()
 	r.info = Info{
-		ID:   now.UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:4]),
+		ID:   newID(),
 		Argv: r.options.Argv, Agent: policy.AgentOf(filepath.Base(r.options.Argv[0])),
-		Home: r.place.Home, Tier: "full", Started: now,
+		Home: r.place.Home, Tier: "full", Started: time.Now(),
 	}
 	return nil
+}
+
+func newID() string {
+	return time.Now().UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:4])
 }
 
 // checkWorkspace refuses the folders in which "the workspace is the agent's" would give away everything.
@@ -86,7 +89,7 @@ func (r *Run) loadFor(searchPath string) (err error) {
 		return err
 	}
 	r.loading = r.options.Loading(r.place)
-	r.loading.Agent, r.loading.Readable = r.info.Agent, installPlaces(r.program, r.place)
+	r.loading.Agent, r.loading.Readable = r.info.Agent, append(installPlaces(r.program, r.place), r.options.Readable...)
 	loaded, err := policy.Load(r.loading)
 	r.policy.Store(loaded)
 	return err

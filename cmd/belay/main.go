@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
 	root.AddCommand(mcpCommand())
+	root.AddCommand(wasmCommand())
 	root.AddCommand(approvalsCommand(), authCommand(), grantsCommand())
 	root.AddCommand(auditCommand(), runsCommand(), reportCommand())
 	root.AddCommand(redactCommand(), usageCommand(), secretCommand())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"belay/supervisor"
+	"belay/supervisor/inner"
 	"belay/tui"
 	"belay/tui/rescue"
 )
@@ -20,10 +22,15 @@ type runFlags struct {
 	supervisor.Options
 	headless bool
 	panel    string
+	name     string
+	// set tells which were given. It is nil for a command that takes none.
+	set *pflag.FlagSet
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
+	f.set = flags
 	policyFlags(flags, &f.Options)
+	flags.StringVar(&f.name, "name", "", "inside a run: the sub-agent's `name` in the feed")
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
 	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt: confirm, math, totp or webauthn; api serves the API; deny asks nothing")
@@ -74,6 +81,11 @@ func (f runFlags) run(argv []string) error {
 		}
 	}
 	f.Argv, f.AskTrust, f.CatchSignals = argv, askTrust, true
+	if inner.Inside() {
+		return f.runSubagent()
+	} else if f.name != "" {
+		return failed(errors.New("--name is for a sub-agent, and this is no run\nhint: leave it out"))
+	}
 	screen := tui.Options{Panel: f.panel == "on"}
 	if !f.headless && onTerminal() {
 		f.Terminal, f.AskTier = tui.PaneSize(screen), askTier
@@ -94,4 +106,21 @@ func (f runFlags) run(argv []string) error {
 		return failed(err)
 	}
 	return exitError{status: run.Status()}
+}
+
+// runSubagent asks the supervisor of the run that this process is in for a child run.
+func (f runFlags) runSubagent() error {
+	honoured := func(name string) bool {
+		return slices.Contains([]string{"policy", "profile", "name", "headless"}, name)
+	}
+	if f.set != nil {
+		if err := refuseInside(f.set, honoured); err != nil {
+			return err
+		}
+	}
+	status, err := supervisor.RunSubagent(f.name, f.Options)
+	if err != nil {
+		return failed(err)
+	}
+	return exitError{status: status}
 }

@@ -32,6 +32,7 @@ var layers = []struct {
 	{"tui/term", nil, "the emulator turns bytes into cells, for the pane and for tests"},
 	{"tui", []string{"approval", "assets", "checkpoint", "policy", "repo", "settings", "supervisor"}, "the command line starts it, not the reverse"},
 	{"cmd", []string{"approval", "assets", "checkpoint", "policy", "repo", "settings", "supervisor", "tui"}, "it ships, and the tests' harness does not"},
+	{"examples", nil, "they are built by themselves, as a user's own would be"},
 	{"e2e", []string{"supervisor", "tui/term"}, "it sees belay from outside"},
 }
 

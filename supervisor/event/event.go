@@ -37,7 +37,9 @@ type Event struct {
 	// PID is the process as numbered inside the sandbox, or 0 for belay itself.
 	PID int `json:"pid"`
 
-	Process string `json:"process,omitempty"`
+	// Subagent names the child run that it happened in, whose numbering PID then has.
+	Subagent string `json:"subagent,omitempty"`
+	Process  string `json:"process,omitempty"`
 	// Chain is the process's ancestry as command lines, from the agent down to it.
 	Chain []string `json:"chain,omitempty"`
 	// Program is the file that a command runs, with symlinks resolved.

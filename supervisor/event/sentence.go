@@ -24,6 +24,9 @@ func (e Event) Sentence() string {
 			s.WriteString(before + strings.TrimSuffix(text, "."))
 		}
 	}
+	if e.Subagent != "" {
+		s.WriteString("[" + e.Subagent + "] ")
+	}
 	if e.IsNotice() {
 		if e.Kind == KindEnv {
 			s.WriteString("dropped from the environment: ")

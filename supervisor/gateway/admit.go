@@ -51,7 +51,7 @@ func (g *Gateway) judge(ctx context.Context, r policy.Request) (policy.Request, 
 	}
 	registry := r
 	registry.Role = host.Registries
-	if other := g.Judge(registry); other.Decision != v.Decision && g.Registry(ctx, r.Host, r.Port) {
+	if other := g.Judge(registry); (other.Decision != v.Decision || other.Referral != nil && other.Rule != v.Rule) && g.Registry(ctx, r.Host, r.Port) {
 		return registry, other
 	}
 	return r, v

@@ -67,7 +67,7 @@ type Gateway struct {
 	names    standIns
 	inlets   inlets
 	sink     sink
-	buckets  buckets
+	buckets  *buckets
 	traffic  traffic
 	servers  servers
 	repeats  repeats
@@ -89,7 +89,7 @@ func New(c Config) *Gateway {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}
 	}
-	g := &Gateway{Config: c, closers: map[io.Closer]struct{}{}}
+	g := &Gateway{Config: c, buckets: &buckets{}, closers: map[io.Closer]struct{}{}}
 	g.upstream.config = proxyConfig(c.Environ)
 	g.namespace = sync.OnceValues(g.namespaceCookie)
 	g.ctx, g.cancel = context.WithCancel(context.Background())

@@ -27,6 +27,9 @@ type buckets struct {
 	held map[bucketKey]*rate.Limiter
 }
 
+// ShareRates has a gateway that has served nothing yet draw on another's buckets.
+func (g *Gateway) ShareRates(with *Gateway) { g.buckets = with.buckets }
+
 func (g *Gateway) throttle(r policy.Request) error {
 	limit, wait := g.buckets.take(g.Rates(), host.Target{Name: r.Host, Port: r.Port, Role: r.Role}, time.Now())
 	if wait == 0 {

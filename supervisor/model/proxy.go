@@ -59,7 +59,7 @@ type Proxy struct {
 	keys   map[string]string
 	stored *secret.Store
 
-	ledger ledger
+	ledger *ledger
 	seen   seen
 }
 
@@ -67,8 +67,16 @@ type Proxy struct {
 func New(c Config) *Proxy {
 	return &Proxy{
 		Config: c, keys: maps.Clone(c.Plan.keys), stored: c.Plan.setting.Stored, scans: make(chan struct{}, maxScans),
+		ledger:   &ledger{},
 		arrivals: arrivals{conns: make(chan net.Conn), closed: make(chan struct{})},
 	}
+}
+
+// Beside returns another proxy that draws on the same budget.
+func (p *Proxy) Beside(c Config) *Proxy {
+	other := New(c)
+	other.ledger = p.ledger
+	return other
 }
 
 // caller is a connection from inside, with whose it is and where it was meant to go.

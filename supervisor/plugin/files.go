@@ -164,15 +164,15 @@ type file struct {
 
 func counted[N int | int64](n N, err error) (N, wasi.Errno) { return n, wasi.UnwrapOSError(err) }
 
-func (f *file) IsDir() (bool, wasi.Errno)                     { return f.isDir, 0 }
-func (f *file) IsAppend() bool                                { return f.appends }
-func (f *file) Read(p []byte) (int, wasi.Errno)               { return counted(f.live().Read(p)) }
-func (f *file) Pread(p []byte, at int64) (int, wasi.Errno)    { return counted(f.live().ReadAt(p, at)) }
-func (f *file) Write(p []byte) (int, wasi.Errno)              { return counted(f.live().Write(p)) }
-func (f *file) Pwrite(p []byte, at int64) (int, wasi.Errno)   { return counted(f.live().WriteAt(p, at)) }
+func (f *file) IsDir() (bool, wasi.Errno)                      { return f.isDir, 0 }
+func (f *file) IsAppend() bool                                 { return f.appends }
+func (f *file) Read(p []byte) (int, wasi.Errno)                { return counted(f.live().Read(p)) }
+func (f *file) Pread(p []byte, at int64) (int, wasi.Errno)     { return counted(f.live().ReadAt(p, at)) }
+func (f *file) Write(p []byte) (int, wasi.Errno)               { return counted(f.live().Write(p)) }
+func (f *file) Pwrite(p []byte, at int64) (int, wasi.Errno)    { return counted(f.live().WriteAt(p, at)) }
 func (f *file) Seek(at offset, whence int) (int64, wasi.Errno) { return counted(f.os.Seek(at, whence)) }
-func (f *file) Truncate(size int64) wasi.Errno                { return wasi.UnwrapOSError(f.live().Truncate(size)) }
-func (f *file) Sync() wasi.Errno                              { return wasi.UnwrapOSError(f.live().Sync()) }
+func (f *file) Truncate(size int64) wasi.Errno                 { return wasi.UnwrapOSError(f.live().Truncate(size)) }
+func (f *file) Sync() wasi.Errno                               { return wasi.UnwrapOSError(f.live().Sync()) }
 
 func (f *file) live() *os.File {
 	f.files.checkClock()

@@ -80,9 +80,11 @@ type Sandbox struct {
 	failure error
 }
 
-// Launch starts PID 1 in new namespaces, where it waits for Build. With
-// streams, the command will inherit belay's standard streams.
-func Launch(tier Tier, streams bool) (*Sandbox, error) {
+// Streams are the command's standard streams, unless it gets a PTY. In and Out may both be nil.
+type Streams struct{ In, Out, Err *os.File }
+
+// Launch starts PID 1 in new namespaces, where it waits for Build.
+func Launch(tier Tier, streams Streams) (*Sandbox, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("make a socket pair: %w", err)
@@ -101,7 +103,7 @@ func Launch(tier Tier, streams bool) (*Sandbox, error) {
 		// others, and no collection that would wait for that one.
 		Env:        []string{"GOMAXPROCS=4", "GOGC=off", "GOMEMLIMIT=32MiB"},
 		ExtraFiles: []*os.File{theirs},
-		Stderr:     os.Stderr,
+		Stderr:     streams.Err,
 		SysProcAttr: &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
 				unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
@@ -115,8 +117,8 @@ func Launch(tier Tier, streams bool) (*Sandbox, error) {
 	if tier.Shared {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	}
-	if streams {
-		cmd.Stdin, cmd.Stdout = os.Stdin, os.Stdout
+	if streams.In != nil {
+		cmd.Stdin, cmd.Stdout = streams.In, streams.Out
 	}
 	if err := cmd.Start(); err != nil {
 		if !tier.Shared {

@@ -123,7 +123,7 @@ func Probe() Findings {
 }
 
 func try(tier Tier) (abi int, err error) {
-	s, err := Launch(tier, false)
+	s, err := Launch(tier, Streams{Err: os.Stderr})
 	if err != nil {
 		return 0, err
 	}

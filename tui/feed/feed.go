@@ -42,7 +42,7 @@ type sameness struct {
 }
 
 func samenessOf(e event.Event) sameness {
-	return sameness{e.Kind, e.Op, e.Decision, e.Target, e.Rule, e.Process, e.Approval}
+	return sameness{e.Kind, e.Op, e.Decision, e.Target, e.Rule, e.Subagent + " " + e.Process, e.Approval}
 }
 
 // filter is one stop of the decision filter.
@@ -141,7 +141,7 @@ func (m *Model) shows(e *Entry) bool {
 	if !filters[m.filter].passes(e) || m.kind != "" && e.Kind != m.kind {
 		return false
 	}
-	return m.search == "" || strings.Contains(strings.ToLower(e.Target+"\n"+e.Process+"\n"+e.Rule+"\n"+string(e.Op)), strings.ToLower(m.search))
+	return m.search == "" || strings.Contains(strings.ToLower(e.Target+"\n"+e.Subagent+"\n"+e.Process+"\n"+e.Rule+"\n"+string(e.Op)), strings.ToLower(m.search))
 }
 
 // arrange works out the rows again, and keeps the cursor on its entry.

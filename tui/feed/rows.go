@@ -80,7 +80,7 @@ func (m *Model) Row(th *theme.Theme, e *Entry, width int) string {
 	// The target comes first, but leaves the process and rule up to half the room.
 	room := width - ansi.StringWidth(head+count) - 1
 	target := m.Places.Target(e.Kind, e.Op, clip(e.Target, e.Kind))
-	who := event.Printable(words.Join(e.Process, e.Rule))
+	who := event.Printable(words.Join(e.Subagent, e.Process, e.Rule))
 	who = ansi.Truncate(who, max(room/2, room-ansi.StringWidth(target)-2), "…")
 	if who != "" {
 		room -= ansi.StringWidth(who) + 2
@@ -175,6 +175,7 @@ func (m *Model) Explain(th *theme.Theme, e Entry, width int) (title string, line
 		fact("Approval", words.Join(e.Approval, proof, e.Approver)),
 		fact("When", when),
 		fact("Folder", m.Places.Folder(e.Dir)),
+		fact("Sub-agent", e.Subagent),
 		fact("Process", process),
 		fact("Chain", chain...),
 	)

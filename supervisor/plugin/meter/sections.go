@@ -73,7 +73,7 @@ func (w *rewriter) typeSection() {
 			w.fail("type %#02x is not supported", form)
 		}
 		w.put(typeFunc)
-		if w.vector(0, w.valueType) > maxValues || w.vector(0, w.valueType) > maxValues {
+		if params, results := w.vector(0, w.valueType), w.vector(0, w.valueType); max(params, results) > maxValues {
 			w.fail("a function has more than %d parameters or results", maxValues)
 		}
 	})
