@@ -25,9 +25,9 @@ func TestADeniedQuestionIsHeldBackForLongerEachTime(t *testing.T) {
 			}
 			return <-outcome
 		}
-		heldFor := func(seconds time.Duration) {
+		heldFor := func(seconds int) {
 			t.Helper()
-			time.Sleep(seconds*time.Second - time.Millisecond)
+			time.Sleep(time.Duration(seconds)*time.Second - time.Millisecond)
 			if got := q.Ask(t.Context(), nag); got.Ending != HeldBack {
 				t.Fatalf("just before %d s: %+v", seconds, got)
 			}

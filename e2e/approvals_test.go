@@ -77,8 +77,8 @@ func approvalOf(p *project, target string) event.Event {
 }
 
 // codeOf is the app's code that many steps from now.
-func codeOf(secret string, steps time.Duration) string {
-	code, _ := totp.GenerateCode(secret, time.Now().Add(steps*30*time.Second))
+func codeOf(secret string, steps int) string {
+	code, _ := totp.GenerateCode(secret, time.Now().Add(time.Duration(steps)*30*time.Second))
 	return code
 }
 

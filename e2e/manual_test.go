@@ -138,7 +138,7 @@ func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 				continue
 			}
 			var path []string
-			for _, next := range strings.Fields(found[1]) {
+			for next := range strings.FieldsSeq(found[1]) {
 				_, listed, branches := strings.Cut(help(path), "Available Commands:")
 				if !word.MatchString(next) || !branches {
 					break

@@ -31,8 +31,8 @@ type phone struct {
 }
 
 // code is the one that the phone shows that many steps from now.
-func (p *phone) code(steps time.Duration) string {
-	code, _ := otp.GenerateCode(p.offer.Secret, time.Now().Add(steps*period*time.Second))
+func (p *phone) code(steps int) string {
+	code, _ := otp.GenerateCode(p.offer.Secret, time.Now().Add(time.Duration(steps)*period*time.Second))
 	return code
 }
 
@@ -102,9 +102,9 @@ func TestMissesLockOut(t *testing.T) {
 		for range maxMisses - 1 {
 			p.want("000000", ErrWrong)
 		}
-		for _, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+		for _, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 			p.want("000000", ErrLocked)
-			time.Sleep(minutes*time.Minute - time.Second)
+			time.Sleep(time.Duration(minutes)*time.Minute - time.Second)
 			p.want(p.code(0), ErrLocked)
 			p.want(p.recovery[0], ErrLocked)
 			time.Sleep(time.Second)

@@ -89,9 +89,10 @@ func party(origin string) (*library.WebAuthn, error) {
 // challenge is a nonce and then the page's hash, so that the key signs what was shown.
 func (c *ceremony) challenge() ([]byte, error) {
 	shown, err := json.Marshal(c.Page)
-	nonce, sum := make([]byte, 32), sha256.Sum256(shown)
-	_, _ = rand.Read(nonce) // it cannot fail
-	return append(nonce, sum[:]...), err
+	var nonce [32]byte
+	_, _ = rand.Read(nonce[:]) // it cannot fail
+	sum := sha256.Sum256(shown)
+	return append(nonce[:], sum[:]...), err
 }
 
 // begin returns the options for the browser's call.

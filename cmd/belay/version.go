@@ -8,11 +8,10 @@ func version() string {
 	if !ok {
 		return "unknown"
 	}
-	text := info.Main.Version
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.revision" {
-			text += ", commit " + setting.Value
+			return info.Main.Version + ", commit " + setting.Value
 		}
 	}
-	return text
+	return info.Main.Version
 }

@@ -57,7 +57,7 @@ func (l *Log) sweepIfDue(index *chain) error {
 		return nil
 	}
 	if sweepLock.try(index.headFile.File, unix.F_WRLCK) != nil {
-		return nil //nolint:nilerr // the log is being verified, and the next run will do it
+		return nil // the log is being verified, and the next run will do it
 	}
 	defer sweepLock.try(index.headFile.File, unix.F_UNLCK) //nolint:errcheck // closing the file frees it too
 	s, err := snapshotLocked(index.path)

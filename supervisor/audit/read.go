@@ -208,8 +208,11 @@ func Story(paths []string, outside []event.Event) iter.Seq2[event.Event, error] 
 func Around(path string) iter.Seq2[event.Event, error] {
 	var workspace string
 	var outside []event.Event
-	// A fault of the index is for Verify to tell, and hides none of the run's own events.
-	for e := range Events(logPath(filepath.Dir(filepath.Dir(path)), indexName)) {
+	for e, err := range Events(logPath(filepath.Dir(filepath.Dir(path)), indexName)) {
+		// A fault of the index is for Verify to tell, and hides none of the run's own events.
+		if err != nil {
+			continue
+		}
 		if workspace != "" && e.Kind == kindAudit && e.Op == opOpen && e.Dir == workspace {
 			break
 		}

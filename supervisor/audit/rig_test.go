@@ -67,12 +67,11 @@ func (r *rig) run(run string, events int) (path string) {
 }
 
 // kill leaves what a killed process would.
-func (r *rig) kill(w *Writer) (path string) {
+func (r *rig) kill(w *Writer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closed = true
 	r.must(w.chain.close())
-	return w.Path()
 }
 
 func (r *rig) index() string { return logPath(r.dir, indexName) }

@@ -67,7 +67,7 @@ func (m *Model) Sheet(th *theme.Theme, width, height int, now time.Time) []strin
 	foot := m.queueLines(th, inner)
 	foot = append(foot, m.remark(th))
 	answerLines := m.answerLines(th, inner)
-	answerLines = append(answerLines, m.linkLines(th, inner)...)
+	answerLines = append(answerLines, m.linkLines(inner)...)
 	foot = foot[max(0, len(foot)-max(0, height-6-len(answerLines))):]
 	room := height - 2 - len(foot) - len(answerLines)
 
@@ -241,7 +241,7 @@ func (m *Model) answerLines(th *theme.Theme, width int) []string {
 }
 
 // linkLines show where a security key gives the chosen answer.
-func (m *Model) linkLines(th *theme.Theme, width int) []string {
+func (m *Model) linkLines(width int) []string {
 	if m.shown.Factor != policy.FactorWebAuthn {
 		return nil
 	}

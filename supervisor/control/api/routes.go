@@ -175,7 +175,7 @@ func (s *Server) stream(c *call) error {
 			_ = encoder.Encode(requests)
 			fmt.Fprintln(c.w)
 		}
-		if out.Flush() != nil || c.Context().Err() != nil {
+		if gone := out.Flush() != nil || c.Context().Err() != nil; gone {
 			break
 		}
 		select {
@@ -190,6 +190,6 @@ func (s *Server) stream(c *call) error {
 }
 
 func (s *Server) stillKnows(c *call) bool {
-	now, err := s.identify(c.Request.WithContext(context.WithoutCancel(c.Context())))
+	now, err := s.identify(c.WithContext(context.WithoutCancel(c.Context())))
 	return err == nil && now == c.caller
 }
