@@ -33,7 +33,7 @@ func TestADeniedQuestionIsHeldBackForLongerEachTime(t *testing.T) {
 			}
 			time.Sleep(time.Millisecond)
 		}
-		for _, seconds := range []time.Duration{30, 60, 120, 240, 480, 960, 960} {
+		for _, seconds := range []int{30, 60, 120, 240, 480, 960, 960} {
 			if got := answer(nag, Answer{By: "ann"}); got.By != "ann" || got.Waited != 3*time.Second {
 				t.Errorf("%+v", got)
 			}

@@ -72,7 +72,7 @@ func TestEachCodeWorksOnceWithinOneStep(t *testing.T) {
 		time.Sleep(time.Hour)
 		p.want(p.code(-2), ErrWrong)
 		p.want(p.code(2), ErrWrong)
-		for _, steps := range []time.Duration{-1, 0, 1} {
+		for _, steps := range []int{-1, 0, 1} {
 			p.want(p.code(steps)[:3]+" "+p.code(steps)[3:], nil)
 			p.want(p.code(steps), ErrUsed)
 		}
