@@ -72,6 +72,19 @@ func interleave(addrs []netip.Addr) []netip.Addr {
 
 // dialAny returns the first connection that stands, or the first address's error.
 func dialAny(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
+	dial := func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
+	}
+	// A race costs two wake-ups of a thread, and these have nothing to race with.
+	if len(addrs) == 1 || len(addrs) > 1 && addrs[0].IsLoopback() {
+		conn, err := dial(ctx, addrs[0])
+		if err != nil && len(addrs) > 1 {
+			if conn, errRest := dialAny(ctx, addrs[1:], port); errRest == nil {
+				return conn, nil
+			}
+		}
+		return conn, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type result struct {
@@ -82,7 +95,7 @@ func dialAny(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, er
 	won := make(chan struct{})
 	defer close(won)
 	try := func(addr netip.Addr) {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
+		conn, err := dial(ctx, addr)
 		select {
 		case results <- result{conn, err}:
 		case <-won:
