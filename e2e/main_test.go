@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 
 func build(bin string) error {
 	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", bin + "/"}, programs...)...)
+	if built := os.Getenv("BELAY_TEST_PROGRAMS"); built != "" {
+		cmd = exec.Command("cp", "-R", built+"/.", bin)
+	}
 	cmd.Env = os.Environ()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w\n%s", err, out)
