@@ -2,10 +2,10 @@ package policy
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 	"belay/policy/host"
 )
@@ -59,7 +59,7 @@ func (p *Policy) Capabilities(w Wants, keep []string) (c *Capabilities, err erro
 	}
 	needs := slices.Concat(fileExamples(c.read, canRead), fileExamples(c.write, canWrite), hostExamples(c.hosts))
 	for _, name := range w.Commands {
-		if slices.Contains(shells(), filepath.Base(name)) || strings.Contains(name, "/") && name[0] != '/' {
+		if slices.Contains(shells(), posix.Base(name)) || strings.Contains(name, "/") && name[0] != '/' {
 			return nil, fmt.Errorf("a module cannot be given the command %q\nhint: commands take an argv, never a shell line; name the program itself, or give its absolute path", name)
 		}
 		needs = append(needs, commandExample(name))

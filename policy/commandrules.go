@@ -2,10 +2,10 @@ package policy
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/command"
 	"belay/policy/glob"
 )
@@ -66,7 +66,7 @@ func agentRule(o Options) command.RuleSpec {
 	rule := command.RuleSpec{Name: "agent", Match: []string{o.Agent}, Decision: command.Allow}
 	for _, place := range o.Readable {
 		// A prefix such as /usr holds far more than the agent.
-		if _, err := os.Stat(place + "/bin"); err != nil || strings.Contains(place, "/node_modules") {
+		if _, err := posix.Stat(place + "/bin"); err != nil || strings.Contains(place, "/node_modules") {
 			rule.Match = append(rule.Match, quoteWord(glob.Escape(place)+"/**"))
 		}
 	}

@@ -1,11 +1,12 @@
 package policy
 
 import (
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"belay/internal/posix"
 )
 
 const maxLinks = 40
@@ -34,16 +35,18 @@ func (d disk) follow(path string, depth int) entry {
 	parent := d.follow(path[:max(slash, 1)], depth)
 	e := entry{real: path, links: parent.links}
 	if len(parent.links) > 0 {
-		e.real = filepath.Join(parent.real, path[slash+1:])
+		e.real = posix.Join(parent.real, path[slash+1:])
 	}
-	var stat syscall.Stat_t
-	if parent.dir && syscall.Lstat(e.real, &stat) == nil {
-		e.exists, e.dir = true, stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
+	var mode fs.FileMode
+	if parent.dir {
+		if info, err := posix.Lstat(e.real); err == nil {
+			mode, e.exists, e.dir = info.Mode(), true, info.IsDir()
+		}
 	}
-	if stat.Mode&syscall.S_IFMT == syscall.S_IFLNK && depth < maxLinks {
-		if target, err := os.Readlink(e.real); err == nil {
+	if mode&fs.ModeSymlink != 0 && depth < maxLinks {
+		if target, err := posix.Readlink(e.real); err == nil {
 			links := append(append([]string{}, e.links...), e.real)
-			if !filepath.IsAbs(target) {
+			if !posix.IsAbs(target) {
 				target = parent.real + "/" + target
 			}
 			e = d.walk(target, depth+1)
@@ -59,7 +62,7 @@ func (d disk) walk(path string, depth int) entry {
 	e := d.follow("/", depth)
 	for name := range strings.SplitSeq(path, "/") {
 		links := e.links
-		e = d.follow(filepath.Join(e.real, name), depth)
+		e = d.follow(posix.Join(e.real, name), depth)
 		e.links = slices.Concat(links, e.links)
 	}
 	return e
@@ -72,10 +75,10 @@ func Resolve(path string) string { return disk{}.walk(path, 0).real }
 // linksIn lists the symlinks in a folder and in its subfolders, up to a limit.
 func linksIn(dir string, depth int) []string {
 	const most = 256
-	entries, _ := os.ReadDir(dir)
+	entries, _ := posix.ReadDir(dir)
 	var links []string
 	for _, e := range entries[:min(len(entries), most)] {
-		if path := filepath.Join(dir, e.Name()); e.Type()&os.ModeSymlink != 0 {
+		if path := posix.Join(dir, e.Name()); e.Type()&os.ModeSymlink != 0 {
 			links = append(links, path)
 		} else if e.IsDir() && depth > 1 {
 			links = append(links, linksIn(path, depth-1)...)

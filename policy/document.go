@@ -3,9 +3,9 @@ package policy
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strconv"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 )
 
@@ -101,7 +101,7 @@ func (l *layer) verdict(s decidedSpec) (Verdict, error) {
 	}
 	l.needs(v.Factor, v.Source)
 	if v.Rule == "" {
-		v.Rule = filepath.Base(v.Source)
+		v.Rule = posix.Base(v.Source)
 	}
 	if v.Decision == "" {
 		return v, l.fail(s.Line, "add decision: allow, audit, ask or deny", "the rule has no decision")

@@ -3,10 +3,10 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 	"belay/policy/glob"
 )
@@ -54,7 +54,7 @@ func (p *Policy) compileEnvelope(s *scope) error {
 
 func (p *Policy) addToEnvelope(s *scope, e *envelope, l *layer, globs []string, list string) error {
 	if list != "" {
-		list, err := filepath.Abs(list)
+		list, err := posix.Abs(list)
 		if err != nil {
 			return err
 		}

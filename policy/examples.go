@@ -1,9 +1,9 @@
 package policy
 
 import (
-	"path/filepath"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 	"belay/policy/host"
 )
@@ -34,7 +34,7 @@ func hostExamples(patterns []host.Pattern) (examples []Request) {
 
 func commandExample(argv ...string) Request {
 	program := argv[0]
-	if !filepath.IsAbs(program) {
+	if !posix.IsAbs(program) {
 		program = "/usr/bin/" + program
 	}
 	return Request{Kind: KindCommand, Op: OpExec, Command: Command{Program: program, Called: program, Argv: argv, Dir: "/"}}

@@ -8,11 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 	"belay/policy/glob"
 	"belay/policy/keys"
@@ -97,13 +97,13 @@ func extensions(o Options, agents []string) []Item {
 		if !slices.ContainsFunc(strings.Fields(place.agents), func(agent string) bool { return slices.Contains(agents, agent) }) {
 			continue
 		}
-		path := filepath.Join(o.Workspace, place.path)
-		if _, err := os.Stat(path); err != nil {
+		path := posix.Join(o.Workspace, place.path)
+		if _, err := posix.Stat(path); err != nil {
 			continue
 		}
 		sum := sha256.New()
 		w := itemWalk{sum: sum, workspace: o.Workspace, budget: maxItemBytes}
-		if strings.Contains(filepath.Base(path), ".") {
+		if strings.Contains(posix.Base(path), ".") {
 			w.settings(path)
 		} else {
 			w.tree(path, "")
@@ -163,10 +163,10 @@ func (w *itemWalk) tree(path, name string) {
 	if w.files++; w.files > maxItemFiles {
 		w.err = errTooLarge
 	}
-	if info, err := os.Lstat(path); w.err != nil || err == nil && (name == "" || info.Mode()&fs.ModeSymlink != 0) && w.leaves(path, name) {
+	if info, err := posix.Lstat(path); w.err != nil || err == nil && (name == "" || info.Mode()&fs.ModeSymlink != 0) && w.leaves(path, name) {
 		return
 	}
-	if info, err := os.Stat(path); err != nil {
+	if info, err := posix.Stat(path); err != nil {
 		fmt.Fprintf(w.sum, "%q missing", name)
 		return
 	} else if !info.IsDir() {
@@ -175,17 +175,17 @@ func (w *itemWalk) tree(path, name string) {
 		return
 	}
 	var entries []os.DirEntry
-	entries, w.err = os.ReadDir(path)
+	entries, w.err = posix.ReadDir(path)
 	for _, e := range entries {
 		if w.err == nil {
-			w.tree(filepath.Join(path, e.Name()), filepath.Join(name, e.Name()))
+			w.tree(posix.Join(path, e.Name()), posix.Join(name, e.Name()))
 		}
 	}
 }
 
 func openRegular(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if info, err := posix.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file", path)
 	}
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return posix.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }

@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -283,9 +283,9 @@ func (p *Policy) addParents(s *scope) {
 		for _, pattern := range rule.patterns {
 			dir := pattern.Root
 			if pattern.Literal() || pattern.Tree() {
-				dir = filepath.Dir(dir)
+				dir = posix.Dir(dir)
 			}
-			for ; !seen[dir] && !s.disk.look(dir).exists; dir = filepath.Dir(dir) {
+			for ; !seen[dir] && !s.disk.look(dir).exists; dir = posix.Dir(dir) {
 				seen[dir] = true
 				parents.patterns = append(parents.patterns, glob.Exact(dir))
 			}

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"belay/assets"
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 )
 
@@ -34,7 +33,7 @@ func Agents() []string { return []string{"claude", "codex", "gemini", "opencode"
 
 // AgentOf is the agent that a program's name stands for, or "".
 func AgentOf(program string) string {
-	if name := filepath.Base(program); slices.Contains(Agents(), name) {
+	if name := posix.Base(program); slices.Contains(Agents(), name) {
 		return name
 	}
 	return ""
@@ -96,9 +95,9 @@ func (p *Policy) readFiles(s *scope) (chain, error) {
 			return user, err
 		}
 	} else if o.ConfigDir != "" {
-		path := filepath.Join(o.ConfigDir, UserFile)
+		path := posix.Join(o.ConfigDir, UserFile)
 		p.sources = append(p.sources, sourceAt(path))
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := posix.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			if err := user.read(s, path, nil); err != nil {
 				return user, err
 			}
@@ -118,7 +117,7 @@ func (p *Policy) readFiles(s *scope) (chain, error) {
 
 // read adds a file and what it extends. Above are the files that led to it.
 func (c *chain) read(s *scope, path string, above []string) error {
-	path, err := filepath.Abs(path)
+	path, err := posix.Abs(path)
 	if err != nil {
 		return err
 	}
@@ -160,7 +159,7 @@ func (c *chain) extend(s *scope, l *layer, name string, above []string) error {
 		return nil
 	}
 	path := s.beside(l, name)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if info, err := posix.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return l.fail(l.lineOf("extends"), yamlfile.Suggest(name, known), "extends %q, which is neither a profile nor a file", name)
 	}
 	return c.read(s, path, above)

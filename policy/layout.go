@@ -17,3 +17,6 @@ type Layout struct {
 	// Private folders start empty and vanish with the run.
 	Private []string
 }
+
+// AlwaysPrivate are the folders that are Private under any policy.
+func AlwaysPrivate() []string { return []string{"/tmp", "/var/tmp", "/run", "/dev/shm"} }

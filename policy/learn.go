@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 	"belay/policy/glob"
 )
@@ -69,7 +69,7 @@ func (l *Learner) addCommand(a Act) {
 	}
 	for _, program := range []string{a.Program, l.interpreter(a.Program)} {
 		if program != "" {
-			l.note("commands", quoteIfNeeded(glob.Escape(filepath.Base(program))))
+			l.note("commands", quoteIfNeeded(glob.Escape(posix.Base(program))))
 		}
 	}
 }
@@ -145,16 +145,16 @@ func (l *Learner) globFor(path string, beneath, inside map[string]int) string {
 		return l.spell(cache) + "/**"
 	}
 	tree := ""
-	for dir := path; dir != top && dir != "/"; dir = filepath.Dir(dir) {
+	for dir := path; dir != top && dir != "/"; dir = posix.Dir(dir) {
 		made := l.files[dir]&canCreate != 0 && beneath[dir] > 0 && glob.Within(dir, l.scope.workspace)
-		if made || filepath.Base(dir) == ".git" || tree == "" && beneath[dir] > crowd {
+		if made || posix.Base(dir) == ".git" || tree == "" && beneath[dir] > crowd {
 			tree = dir
 		}
 	}
 	fleeting := canCreate | canDelete
-	switch dir := filepath.Dir(path); {
-	case tree != "" && l.files[tree]&fleeting == fleeting && filepath.Dir(tree) != l.scope.home:
-		return l.spell(filepath.Dir(tree)) + "/" + stem(tree) + "/**"
+	switch dir := posix.Dir(path); {
+	case tree != "" && l.files[tree]&fleeting == fleeting && posix.Dir(tree) != l.scope.home:
+		return l.spell(posix.Dir(tree)) + "/" + stem(tree) + "/**"
 	case tree != "":
 		return l.spell(tree) + "/**"
 	case l.files[path]&fleeting == fleeting:
@@ -168,7 +168,7 @@ func (l *Learner) globFor(path string, beneath, inside map[string]int) string {
 
 // stem is a glob for the name of something temporary, whose end may be random.
 func stem(path string) string {
-	name := filepath.Base(path)
+	name := posix.Base(path)
 	if cut := strings.IndexAny(name[1:], "._-0123456789"); cut >= 0 {
 		return glob.Escape(name[:cut+1]) + "*"
 	}
@@ -233,8 +233,8 @@ type need struct {
 func (l *Learner) writeFiles(out *strings.Builder) {
 	beneath, inside := map[string]int{}, map[string]int{}
 	for path := range l.files {
-		inside[filepath.Dir(path)]++
-		for dir := filepath.Dir(path); len(dir) > 1; dir = filepath.Dir(dir) {
+		inside[posix.Dir(path)]++
+		for dir := posix.Dir(path); len(dir) > 1; dir = posix.Dir(dir) {
 			beneath[dir]++
 		}
 	}

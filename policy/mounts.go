@@ -1,11 +1,10 @@
 package policy
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -83,7 +82,7 @@ func (p *Policy) judgeUnserved(m *mount, path string, ops opSet) Verdict {
 	case masked, direct:
 		return m.verdict
 	case private:
-		if _, err := os.Lstat(path); looks && err == nil && path != m.path {
+		if _, err := posix.Lstat(path); looks && err == nil && path != m.path {
 			return Verdict{Decision: Deny, Rule: ownCopy.Rule, Fixed: true, Reason: ownCopy.Detail}
 		}
 		return ownCopy
@@ -103,7 +102,7 @@ func judgeKernel(path string, looks bool) Verdict {
 		return readOnly
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "fd", "stdin", "stdout", "stderr"} {
-		if glob.Within(path, filepath.Join("/dev", name)) {
+		if glob.Within(path, posix.Join("/dev", name)) {
 			return own
 		}
 	}

@@ -3,10 +3,9 @@ package policy
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -113,7 +112,7 @@ func (p *Policy) judgeSymlink(path string) Verdict {
 func (p *Policy) judgeAwaited(e fileEntry, dir glob.Path) Verdict {
 	v := Verdict{Decision: Allow}
 	for _, name := range e.pattern.Awaits(dir) {
-		if found := p.access(filepath.Join(dir.Text, name), canWrite, thing{}); found.Rule == e.rule.verdict.Rule {
+		if found := p.access(posix.Join(dir.Text, name), canWrite, thing{}); found.Rule == e.rule.verdict.Rule {
 			v = stricter(v, found)
 		}
 	}
@@ -166,7 +165,7 @@ func (m *move) walk(from, to string) {
 	if !slices.ContainsFunc(m.differing, func(p *glob.Pattern) bool { return p.Differs(a, b) }) {
 		return
 	}
-	entries, err := os.ReadDir(from)
+	entries, err := posix.ReadDir(from)
 	if m.seen += len(entries); m.seen > maxMoved || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		m.verdict = stricter(m.verdict, unchecked)
 	}
@@ -174,7 +173,7 @@ func (m *move) walk(from, to string) {
 		if m.verdict.Decision == Deny {
 			return
 		}
-		was, now := filepath.Join(from, e.Name()), filepath.Join(to, e.Name())
+		was, now := posix.Join(from, e.Name()), posix.Join(to, e.Name())
 		m.carry(was, now, thing{dir: e.IsDir(), link: e.Type()&fs.ModeSymlink != 0, facts: m.facts})
 		if e.IsDir() {
 			m.walk(was, now)

@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -35,7 +35,7 @@ func (p *Policy) Outline(f Facts) Outline {
 	o := Outline{Links: map[string]string{}}
 	places := p.namedPlaces(o.Links)
 	for _, top := range []string{p.options.Workspace, p.options.CommonDir} {
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		_ = posix.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type() != fs.ModeSymlink {
 				places[path] = entry.IsDir()
 			}
@@ -50,7 +50,7 @@ func (p *Policy) Outline(f Facts) Outline {
 		}
 		around, covered := levelClosed, false
 		for dir := path; dir != "/" && !covered; {
-			dir = filepath.Dir(dir)
+			dir = posix.Dir(dir)
 			around, covered = kept[dir]
 		}
 		// Nothing can be opened again beneath a cover.
@@ -66,11 +66,11 @@ func (p *Policy) Outline(f Facts) Outline {
 func (p *Policy) namedPlaces(links map[string]string) map[string]bool {
 	places := map[string]bool{}
 	add := func(path string) {
-		resolved, err := filepath.EvalSymlinks(path)
+		resolved, err := posix.EvalSymlinks(path)
 		if err != nil {
 			return
 		}
-		if info, err := os.Stat(resolved); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+		if info, err := posix.Stat(resolved); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 			places[resolved] = info.IsDir()
 		}
 		if resolved != path && !glob.Within(path, p.options.Workspace) {
@@ -89,9 +89,9 @@ func (p *Policy) namedPlaces(links map[string]string) map[string]bool {
 			_ = os.MkdirAll(root, 0o700) // If it cannot be made, it stays closed.
 		}
 		if add(root); !e.floats && !e.pattern.Literal() && !e.pattern.Tree() {
-			entries, _ := os.ReadDir(root)
+			entries, _ := posix.ReadDir(root)
 			for _, entry := range entries {
-				if path := filepath.Join(root, entry.Name()); e.pattern.Match(glob.NewPath(path, nil)) {
+				if path := posix.Join(root, entry.Name()); e.pattern.Match(glob.NewPath(path, nil)) {
 					add(path)
 				}
 			}

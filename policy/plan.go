@@ -1,11 +1,10 @@
 package policy
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -46,11 +45,11 @@ func (p *Policy) compileLayout(s *scope) error {
 			}
 		}
 	}
-	if filepath.IsAbs(s.env["HOME"]) {
-		pl.keepLinks(filepath.Clean(s.env["HOME"]), ownCopy)
+	if posix.IsAbs(s.env["HOME"]) {
+		pl.keepLinks(posix.Clean(s.env["HOME"]), ownCopy)
 	}
 	p.mounts = slices.DeleteFunc(p.mounts, func(m mount) bool {
-		return m.kind == masked && pl.isServed(filepath.Dir(m.path))
+		return m.kind == masked && pl.isServed(posix.Dir(m.path))
 	})
 	pl.warnOfUnheld()
 	return nil
@@ -79,7 +78,7 @@ func (pl plan) place(e fileEntry) {
 	found := pl.disk.look(root)
 	switch {
 	case root == "/":
-		tops, _ := os.ReadDir("/")
+		tops, _ := posix.ReadDir("/")
 		for _, top := range tops {
 			if dir := "/" + top.Name(); e.rule.opens() && e.pattern.Touches(glob.NewPath(dir, nil)) && pl.mountOf(dir).kind == absent {
 				if pl.keepLinks(dir, e.rule.verdict); top.IsDir() {
@@ -108,7 +107,7 @@ func (pl plan) place(e fileEntry) {
 func (pl plan) treeOf(path string) string {
 	tree := path
 	for !pl.disk.look(tree).dir {
-		tree = filepath.Dir(tree)
+		tree = posix.Dir(tree)
 	}
 	if m := pl.mountOf(tree); tree != "/" && (m.kind != private || m.path != tree) {
 		return tree
@@ -139,7 +138,7 @@ func (pl plan) open(tree string, e fileEntry) {
 func (pl plan) mask(e fileEntry) {
 	paths := []string{e.pattern.Root}
 	if !e.pattern.Tree() {
-		paths, _ = filepath.Glob(e.pattern.String())
+		paths, _ = posix.Glob(e.pattern.String())
 	}
 	v := e.rule.verdict
 	v.Fixed = true
@@ -217,7 +216,7 @@ func (pl plan) exceptions(tree string, allowed opSet, by fileEntry) (inner []fil
 		}
 	}
 	for _, dir := range pl.hidden {
-		if parent := glob.Exact(filepath.Dir(dir)); glob.Within(dir, tree) {
+		if parent := glob.Exact(posix.Dir(dir)); glob.Within(dir, tree) {
 			inner = append(inner, fileEntry{pattern: &parent})
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 	"belay/policy/host"
 )
@@ -202,7 +202,7 @@ func (p *Policy) Refer(r Request, v Verdict) Verdict {
 func (plugin *Plugin) matches(r Request) bool {
 	switch r.Kind {
 	case KindCommand:
-		return namedBy(plugin.programs, filepath.Base(r.Command.Program)) || namedBy(plugin.programs, filepath.Base(r.Command.Called))
+		return namedBy(plugin.programs, posix.Base(r.Command.Program)) || namedBy(plugin.programs, posix.Base(r.Command.Called))
 	case KindNetwork:
 		name, _ := host.Normalize(r.Host)
 		to := host.Target{Name: name, Addr: r.Addr, Port: r.Port, Role: r.Role}

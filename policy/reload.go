@@ -5,21 +5,22 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
+
+	"belay/internal/posix"
 )
 
 // source is a file whose change would change the policy, as it was just before it was read.
 type source struct{ path, stamp string }
 
 func sourceAt(path string) source {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFREG {
+	info, err := posix.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
 		return source{path: path}
 	}
-	return source{path, fmt.Sprint(stat.Ino, stat.Size, stat.Mtim, stat.Ctim)}
+	inode, _, changed := posix.Identity(info)
+	return source{path, fmt.Sprint(inode, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())}
 }
 
 // Edits describes the policy's files that have changed since it was loaded. It is
@@ -91,7 +92,7 @@ func (p *Policy) succeed(current *Policy) error {
 		if len(p.untrusted) > 0 && p.untrusted[0].Kind == ItemPolicy && l.file == p.options.Workspace+"/"+ProjectFile {
 			return fmt.Errorf("%s is no longer as you trusted it\nhint: run belay policy trust in another terminal", ProjectFile)
 		}
-		if _, err := os.Stat(l.file); err != nil && l == current.layers[0] || err != nil && l.file == p.options.ConfigDir+"/"+UserFile {
+		if _, err := posix.Stat(l.file); err != nil && l == current.layers[0] || err != nil && l.file == p.options.ConfigDir+"/"+UserFile {
 			return fmt.Errorf("%s is gone\nhint: put it back, or restart to do without it", l.file)
 		}
 	}

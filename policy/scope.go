@@ -3,10 +3,10 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy/glob"
 )
 
@@ -28,8 +28,8 @@ func newScope(o Options) *scope {
 	for name, fallback := range map[string]string{
 		"XDG_CONFIG_HOME": ".config", "XDG_CACHE_HOME": ".cache", "XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state",
 	} {
-		if !filepath.IsAbs(s.env[name]) {
-			s.env[name] = filepath.Join(o.Home, fallback)
+		if !posix.IsAbs(s.env[name]) {
+			s.env[name] = posix.Join(o.Home, fallback)
 		}
 	}
 	if s.env["HOME"] == "" {
@@ -72,16 +72,16 @@ func (s *scope) substitute(text string, quote func(string) string) (string, erro
 }
 
 // beside resolves the name of a file that a policy file refers to.
-func (s *scope) beside(l *layer, name string) string { return s.absolute(filepath.Dir(l.file), name) }
+func (s *scope) beside(l *layer, name string) string { return s.absolute(posix.Dir(l.file), name) }
 
 func (s *scope) absolute(dir, name string) string {
 	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		return filepath.Join(s.home, rest)
+		return posix.Join(s.home, rest)
 	}
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
+	if posix.IsAbs(name) {
+		return posix.Clean(name)
 	}
-	return filepath.Join(dir, name)
+	return posix.Join(dir, name)
 }
 
 // patterns compiles the paths of a rule as they are written, symlinks unresolved.
@@ -112,12 +112,12 @@ func (s *scope) choices(l *layer, text string) ([]string, error) {
 		tails, err := glob.Choices(rest)
 		roots, isSet := s.sets[name]
 		if !isSet {
-			roots = filepath.SplitList(s.env[name])
+			roots = posix.SplitList(s.env[name])
 		}
 		var out []string
 		for _, root := range roots {
 			for _, tail := range tails {
-				if filepath.IsAbs(root) {
+				if posix.IsAbs(root) {
 					out = append(out, glob.Escape(root)+tail)
 				}
 			}

@@ -1,10 +1,10 @@
 package policy
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 	"belay/policy/glob"
 	"belay/policy/keys"
@@ -21,21 +21,21 @@ func (p *Policy) findSets(s *scope) {
 		s.sets["@policy"] = append(s.sets["@policy"], from.path)
 	}
 	if o.ConfigDir != "" {
-		s.sets["@policy"] = append(s.sets["@policy"], filepath.Join(o.ConfigDir, "config.yaml"))
+		s.sets["@policy"] = append(s.sets["@policy"], posix.Join(o.ConfigDir, "config.yaml"))
 	}
 	for _, item := range p.untrusted {
 		if item.Kind != ItemPolicy {
-			s.sets["@untrusted"] = append(s.sets["@untrusted"], filepath.Join(o.Workspace, item.Path))
+			s.sets["@untrusted"] = append(s.sets["@untrusted"], posix.Join(o.Workspace, item.Path))
 		}
 	}
-	for dir := filepath.Dir(o.Workspace); glob.Within(dir, o.Home); dir = filepath.Dir(dir) {
+	for dir := posix.Dir(o.Workspace); glob.Within(dir, o.Home); dir = posix.Dir(dir) {
 		s.sets["@parents"] = append(s.sets["@parents"], dir)
 	}
-	s.findPrograms(append(filepath.SplitList(s.env["PATH"]), p.run.Path...))
+	s.findPrograms(append(posix.SplitList(s.env["PATH"]), p.run.Path...))
 	s.findGoFolders()
 	s.findGitFiles(s.env["GIT_CONFIG_GLOBAL"], 0)
-	s.findGitFiles(filepath.Join(o.Home, ".gitconfig"), 0)
-	s.findGitFiles(filepath.Join(s.env["XDG_CONFIG_HOME"], "git/config"), 0)
+	s.findGitFiles(posix.Join(o.Home, ".gitconfig"), 0)
+	s.findGitFiles(posix.Join(s.env["XDG_CONFIG_HOME"], "git/config"), 0)
 	s.findProjectHooks()
 }
 
@@ -48,18 +48,18 @@ func (s *scope) own(path string) bool {
 // findPrograms notes the folders on PATH, and the installations that they belong to.
 func (s *scope) findPrograms(path []string) {
 	for _, dir := range path {
-		if !filepath.IsAbs(dir) {
+		if !posix.IsAbs(dir) {
 			continue
 		}
-		dir = filepath.Clean(dir)
+		dir = posix.Clean(dir)
 		if s.own(s.disk.look(dir).real) || glob.Within(s.home, dir) || slices.Contains(s.sets["@path"], dir) {
 			continue
 		}
 		s.sets["@path"] = append(s.sets["@path"], dir)
-		prefix := filepath.Dir(dir)
+		prefix := posix.Dir(dir)
 		switch {
-		case filepath.Base(dir) != "bin", glob.Within(s.home, prefix), glob.Within(prefix, "/usr"),
-			prefix == filepath.Join(s.home, ".local"), !s.disk.look(dir).dir:
+		case posix.Base(dir) != "bin", glob.Within(s.home, prefix), glob.Within(prefix, "/usr"),
+			prefix == posix.Join(s.home, ".local"), !s.disk.look(dir).dir:
 		case s.disk.look(prefix + "/pkg/tool").dir:
 			s.sets["@readable"] = append(slices.Clone(s.sets["@readable"]), prefix)
 		default:
@@ -74,7 +74,7 @@ func (s *scope) installed(program string) bool {
 
 // findGoFolders honours `go env -w`, which keeps its settings in a file.
 func (s *scope) findGoFolders() {
-	data, _ := yamlfile.Read(filepath.Join(s.env["XDG_CONFIG_HOME"], "go/env"))
+	data, _ := yamlfile.Read(posix.Join(s.env["XDG_CONFIG_HOME"], "go/env"))
 	for line := range strings.Lines(string(data)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		if slices.Contains([]string{"GOPATH", "GOCACHE", "GOMODCACHE"}, name) && s.env[name] == "" {
@@ -91,12 +91,12 @@ func (s *scope) findGoFolders() {
 // findGitFiles notes what the user's git config refers to: git stops at an
 // include that it cannot read.
 func (s *scope) findGitFiles(path string, depth int) {
-	if !filepath.IsAbs(path) || depth > 5 || slices.Contains(s.sets["@git-config"], path) {
+	if !posix.IsAbs(path) || depth > 5 || slices.Contains(s.sets["@git-config"], path) {
 		return
 	}
 	s.sets["@git-config"] = append(s.sets["@git-config"], path)
 	for _, setting := range s.gitSettings(path) {
-		named := s.absolute(filepath.Dir(path), setting.Value)
+		named := s.absolute(posix.Dir(path), setting.Value)
 		switch key := setting.Key; {
 		case key == "include.path" || glob.Name("includeif.*.path", key):
 			s.findGitFiles(named, depth+1)
@@ -111,7 +111,7 @@ func (s *scope) findGitFiles(path string, depth int) {
 
 // findProjectHooks lets the repository's config add guards, and nothing else.
 func (s *scope) findProjectHooks() {
-	for _, setting := range s.gitSettings(filepath.Join(s.workspace, ".git/config")) {
+	for _, setting := range s.gitSettings(posix.Join(s.workspace, ".git/config")) {
 		switch setting.Key {
 		case "core.hookspath":
 			s.sets["@git-hooks"] = append(s.sets["@git-hooks"], s.absolute(s.workspace, setting.Value))

@@ -3,10 +3,10 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 )
 
@@ -98,8 +98,8 @@ func (s *scope) fixedPath(l *layer) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, dir := range filepath.SplitList(text) {
-			if !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~/") {
+		for _, dir := range posix.SplitList(text) {
+			if !posix.IsAbs(dir) && !strings.HasPrefix(dir, "~/") {
 				return nil, fmt.Errorf("path: %q is not absolute\nhint: start it with / or ~/", dir)
 			}
 			path = append(path, s.absolute("/", dir))

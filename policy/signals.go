@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 type signalSpec struct {
@@ -18,18 +15,23 @@ type signalSpec struct {
 	To       signalName   `yaml:"to" doc:"The signal that redirect sends in its place. Left out: SIGTERM."`
 }
 
+// linuxSignals are numbered from 1. A policy means the same on whichever system it is read.
+const linuxSignals = `SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2 SIGPIPE SIGALRM SIGTERM
+	SIGSTKFLT SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGTTIN SIGTTOU SIGURG SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGWINCH SIGIO SIGPWR SIGSYS`
+
 // signalName is a signal as requests name it.
 type signalName string
 
 func (s *signalName) UnmarshalText(text []byte) error {
 	name := "SIG" + strings.TrimPrefix(strings.ToUpper(string(text)), "SIG")
-	if number, err := strconv.Atoi(string(text)); err == nil {
-		name = unix.SignalName(syscall.Signal(number))
+	names := strings.Fields(linuxSignals)
+	if number, err := strconv.Atoi(string(text)); err == nil && number > 0 && number <= len(names) {
+		name = names[number-1]
 	}
-	switch unix.SignalNum(name) {
-	case 0:
+	switch {
+	case !slices.Contains(names, name):
 		return fmt.Errorf("%q is not a signal that a rule can name\nhint: write a name such as SIGKILL, or its number", text)
-	case unix.SIGURG:
+	case name == "SIGURG":
 		return fmt.Errorf("%s is never judged, since Go programs send it all the time\nhint: remove it", name)
 	default:
 		*s = signalName(name)

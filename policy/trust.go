@@ -9,10 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 )
 
@@ -28,7 +28,7 @@ type trustFile struct {
 
 func trustPath(o Options) string {
 	sum := sha256.Sum256([]byte(o.Workspace))
-	return filepath.Join(o.StateDir, "trust", hex.EncodeToString(sum[:8])+".json")
+	return posix.Join(o.StateDir, "trust", hex.EncodeToString(sum[:8])+".json")
 }
 
 func readTrust(o Options) (trustFile, error) {
@@ -68,9 +68,10 @@ func Trust(o Options, items []Item) error {
 		return err
 	}
 	path := trustPath(o)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := os.MkdirAll(posix.Native(posix.Dir(path)), 0o700); err != nil {
 		return err
 	}
+	path = posix.Native(path)
 	temp := fmt.Sprintf("%s.%d", path, os.Getpid())
 	if err := os.WriteFile(temp, data, 0o600); err != nil {
 		return errors.Join(err, os.Remove(temp))
@@ -80,7 +81,7 @@ func Trust(o Options, items []Item) error {
 
 // Revoke forgets all that the user has trusted in the workspace.
 func Revoke(o Options) error {
-	if err := os.Remove(trustPath(o)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(posix.Native(trustPath(o))); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -100,7 +101,7 @@ func (p *Policy) Untrusted() []Item { return slices.Clone(p.untrusted) }
 func (p *Policy) readProject(s *scope) (chain, error) {
 	o := p.options
 	if o.File == "" {
-		p.sources = append(p.sources, sourceAt(filepath.Join(o.Workspace, ProjectFile)))
+		p.sources = append(p.sources, sourceAt(posix.Join(o.Workspace, ProjectFile)))
 	}
 	if o.StateDir != "" {
 		p.sources = append(p.sources, sourceAt(trustPath(o)))
@@ -114,11 +115,11 @@ func (p *Policy) readProject(s *scope) (chain, error) {
 }
 
 func survey(o Options, s *scope, withPolicy bool, agents []string) (items []Item, project chain, err error) {
-	path := filepath.Join(o.Workspace, ProjectFile)
-	if _, err := os.Lstat(path); err == nil && withPolicy {
+	path := posix.Join(o.Workspace, ProjectFile)
+	if _, err := posix.Lstat(path); err == nil && withPolicy {
 		// The hash is of the very bytes that are loaded, extended files included.
 		item := Item{Kind: ItemPolicy, Path: ProjectFile}
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		if info, err := posix.Stat(path); err != nil || !info.Mode().IsRegular() {
 			item.Fault = errors.New(ProjectFile + " is not a file")
 		} else {
 			item.Fault = project.read(s, path, nil)

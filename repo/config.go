@@ -3,8 +3,9 @@ package repo
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 const (
@@ -17,7 +18,7 @@ type config struct{ worktree, objectFormat, excludesFile string }
 
 // configOf leaves includes alone: in a repository they could name any file.
 func (r *Repo) configOf(t worktree) config {
-	c, _ := r.configs.load(filepath.Join(t.commonDir, "config"), maxConfig, func(data []byte) (config, error) {
+	c, _ := r.configs.load(posix.Join(t.commonDir, "config"), maxConfig, func(data []byte) (config, error) {
 		var c config
 		eachSetting(string(data), c.set)
 		return c, nil
@@ -38,11 +39,11 @@ func (c *config) set(key, value string) {
 
 // userExcludes finds the user's own ignore file. Their dotfiles may be symlinks.
 func userExcludes() string {
-	home := os.Getenv("HOME")
-	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-	c := config{excludesFile: filepath.Join(xdg, "git", "ignore")}
-	files := []string{filepath.Join(xdg, "git", "config"), filepath.Join(home, ".gitconfig")}
-	if only := os.Getenv("GIT_CONFIG_GLOBAL"); only != "" {
+	home := homeDir()
+	xdg := cmp.Or(posix.From(os.Getenv("XDG_CONFIG_HOME")), posix.Join(home, ".config"))
+	c := config{excludesFile: posix.Join(xdg, "git", "ignore")}
+	files := []string{posix.Join(xdg, "git", "config"), posix.Join(home, ".gitconfig")}
+	if only := posix.From(os.Getenv("GIT_CONFIG_GLOBAL")); only != "" {
 		files = []string{only}
 	}
 	for _, file := range append([]string{"/etc/gitconfig"}, files...) {
@@ -58,14 +59,14 @@ func (c *config) include(file string, depth int) {
 	}
 	eachSetting(string(data), func(key, value string) {
 		if key == "include.path" && depth > 0 {
-			c.include(resolve(filepath.Dir(file), expandHome(value)), depth-1)
+			c.include(resolve(posix.Dir(file), expandHome(value)), depth-1)
 		}
 		c.set(key, value)
 	})
 }
 
 func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := posix.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	return path
@@ -73,7 +74,7 @@ func realPath(path string) string {
 
 func expandHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(os.Getenv("HOME"), rest)
+		return posix.Join(homeDir(), rest)
 	}
 	return path
 }
@@ -137,4 +138,9 @@ func unescape(c byte) byte {
 		return "\n\t\b"[i]
 	}
 	return c
+}
+
+func homeDir() string {
+	home, _ := os.UserHomeDir()
+	return posix.From(home)
 }

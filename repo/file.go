@@ -3,11 +3,10 @@ package repo
 import (
 	"errors"
 	"io"
-	"os"
+	"io/fs"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var (
@@ -15,41 +14,17 @@ var (
 	errTooLarge = errors.New("too large")
 )
 
-// openPath follows no symlink anywhere in the path.
-func openPath(path string, flags uint64) (int, error) {
-	for {
-		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-		if !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
+// pathMax is Linux's PATH_MAX.
+const pathMax = 4096
+
+// status is what stat tells of a file. Of its type, only folders and symlinks are told apart.
+type status struct {
+	stamp
+	kind fs.FileMode
+	uid  int
 }
 
-func stat(path string) (unix.Stat_t, error) {
-	var info unix.Stat_t
-	fd, err := openPath(path, unix.O_PATH|unix.O_NOFOLLOW)
-	if err != nil {
-		return info, err
-	}
-	defer unix.Close(fd)
-	err = unix.Fstat(fd, &info)
-	return info, err
-}
-
-func absent(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
-
-// openFile opens a regular file, without waiting on a FIFO or a lease.
-func openFile(path string) (*os.File, int64, error) {
-	fd, err := openPath(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
-	if err != nil {
-		return nil, 0, err
-	}
-	var info unix.Stat_t
-	if err := unix.Fstat(fd, &info); err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, 0, errors.Join(errDamaged, unix.Close(fd))
-	}
-	return os.NewFile(uintptr(fd), path), info.Size, nil
-}
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 func readFile(path string, limit int64) ([]byte, error) {
 	file, size, err := openFile(path)
@@ -89,7 +64,7 @@ type cached[T any] struct {
 type stamp struct {
 	inode   uint64
 	size    int64
-	changed unix.Timespec
+	changed int64
 }
 
 func (c *cache[T]) load(path string, limit int64, parse func([]byte) (T, error)) (T, error) {
@@ -98,13 +73,13 @@ func (c *cache[T]) load(path string, limit int64, parse func([]byte) (T, error))
 	if err != nil {
 		return value, err
 	}
-	now := stamp{info.Ino, info.Size, info.Ctim}
+	now := info.stamp
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if entry, ok := c.entries[path]; ok && entry.stamp == now {
 		return entry.value, entry.err
 	}
-	settled := time.Since(time.Unix(info.Ctim.Unix())).Abs() > clockTick
+	settled := time.Since(time.Unix(0, now.changed)).Abs() > clockTick
 	data, err := readFile(path, limit)
 	if err != nil {
 		return value, err

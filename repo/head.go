@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
-	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/posix"
 )
 
 const (
@@ -86,7 +85,7 @@ func findEntry(tree []byte, name string, hashSize int) (entry, error) {
 
 // resolveHead returns HEAD's commit in hex. A branch with no commit yet gives errNoEntry.
 func resolveHead(t worktree) (string, error) {
-	data, err := readFile(filepath.Join(t.gitDir, "HEAD"), unix.PathMax)
+	data, err := readFile(posix.Join(t.gitDir, "HEAD"), pathMax)
 	for range maxSymbolicRefs {
 		if err != nil {
 			return "", err
@@ -96,10 +95,10 @@ func resolveHead(t worktree) (string, error) {
 		if !symbolic {
 			return text, nil
 		}
-		if ref = strings.TrimSpace(ref); !strings.HasPrefix(ref, "refs/") || filepath.Clean(ref) != ref {
+		if ref = strings.TrimSpace(ref); !strings.HasPrefix(ref, "refs/") || posix.Clean(ref) != ref {
 			break
 		}
-		if data, err = readFile(filepath.Join(t.commonDir, ref), unix.PathMax); absent(err) {
+		if data, err = readFile(posix.Join(t.commonDir, ref), pathMax); absent(err) {
 			return packedRef(t, ref)
 		}
 	}
@@ -107,7 +106,7 @@ func resolveHead(t worktree) (string, error) {
 }
 
 func packedRef(t worktree, ref string) (string, error) {
-	data, err := readFile(filepath.Join(t.commonDir, "packed-refs"), maxPackedRefs)
+	data, err := readFile(posix.Join(t.commonDir, "packed-refs"), maxPackedRefs)
 	if err != nil && !absent(err) {
 		return "", err
 	}

@@ -1,9 +1,10 @@
 package repo
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 const (
@@ -42,11 +43,11 @@ func (r *Repo) excluded(t worktree, name string, isDir bool) bool {
 	}
 	add(r.excludesOf(t), 0)
 	if !t.opaque() {
-		add(filepath.Join(t.commonDir, "info", "exclude"), 0)
+		add(posix.Join(t.commonDir, "info", "exclude"), 0)
 	}
 	m, start := matcher{budget: maxMatching}, 0
 	for i, part := range parts {
-		add(filepath.Join(t.root, name[:start], ".gitignore"), start)
+		add(posix.Join(t.root, name[:start], ".gitignore"), start)
 		end := start + len(part)
 		if m.excludes(files, name[:end], part, isDir || i < len(parts)-1) {
 			return m.budget > 0

@@ -5,11 +5,10 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/posix"
 )
 
 // maxIndex bounds an index file, and the names that it expands to.
@@ -23,9 +22,9 @@ func (r *Repo) tracks(t worktree, name string) bool {
 	if t.opaque() {
 		return true
 	}
-	names, err := r.indexes.load(filepath.Join(t.gitDir, "index"), maxIndex, func(data []byte) (index, error) {
+	names, err := r.indexes.load(posix.Join(t.gitDir, "index"), maxIndex, func(data []byte) (index, error) {
 		return parseIndex(data, r.hashSize(t), func(shared string) ([]byte, error) {
-			if data, err := readFile(filepath.Join(t.gitDir, shared), maxIndex); err == nil {
+			if data, err := readFile(posix.Join(t.gitDir, shared), maxIndex); err == nil {
 				return data, nil
 			}
 			return nil, errDamaged
@@ -127,7 +126,7 @@ func parseEntries(data []byte, hashSize int) (names []string, extensions []byte,
 			return nil, nil, errDamaged
 		}
 		name, data = prefix+string(data[start:start+length]), data[end:]
-		if total += len(name); total > maxIndex || len(name) > 4*unix.PathMax {
+		if total += len(name); total > maxIndex || len(name) > 4*pathMax {
 			return nil, nil, errTooLarge
 		}
 		names = append(names, name)

@@ -8,12 +8,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/posix"
 )
 
 const (
@@ -44,7 +43,7 @@ type objects struct {
 }
 
 func (r *Repo) objectsOf(t worktree) *objects {
-	return &objects{dir: filepath.Join(t.commonDir, "objects"), hashSize: r.hashSize(t), budget: maxWork}
+	return &objects{dir: posix.Join(t.commonDir, "objects"), hashSize: r.hashSize(t), budget: maxWork}
 }
 
 func (o *objects) close() {
@@ -63,7 +62,7 @@ func (o *objects) spend(size int64) error {
 
 func (o *objects) read(id []byte, want kind) ([]byte, error) {
 	name := hex.EncodeToString(id)
-	got, data, err := o.readLoose(filepath.Join(o.dir, name[:2], name[2:]))
+	got, data, err := o.readLoose(posix.Join(o.dir, name[:2], name[2:]))
 	if absent(err) {
 		got, data, err = o.readPacked(id)
 	}
@@ -136,16 +135,15 @@ func (o *objects) readPacked(id []byte) (kind, []byte, error) {
 type pack struct{ index, data *os.File }
 
 func (o *objects) openPacks() {
-	path := filepath.Join(o.dir, "pack")
-	fd, err := openPath(path, unix.O_RDONLY|unix.O_DIRECTORY)
+	path := posix.Join(o.dir, "pack")
+	dir, err := openFolder(path)
 	if err != nil {
 		return
 	}
-	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	names, _ := dir.Readdirnames(8 * maxPacks)
 	for _, name := range names {
-		base, ok := strings.CutSuffix(filepath.Join(path, name), ".idx")
+		base, ok := strings.CutSuffix(posix.Join(path, name), ".idx")
 		if !ok || len(o.packs) == maxPacks {
 			continue
 		}

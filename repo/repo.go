@@ -10,10 +10,11 @@ package repo
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"belay/internal/posix"
 )
 
 // maxDepth is how many folders deep a path may be before it gets the careful answer.
@@ -35,7 +36,7 @@ type Repo struct {
 // Open reads nothing yet. The workspace, like every path given later, is
 // absolute and free of symlinks. It need not be a repository.
 func Open(workspace string) *Repo {
-	r := &Repo{workspace: filepath.Clean(workspace)}
+	r := &Repo{workspace: posix.Clean(workspace)}
 	r.outer = sync.OnceValue(r.findOuter)
 	r.excludes = sync.OnceValue(userExcludes)
 	return r
@@ -47,7 +48,7 @@ func (r *Repo) Top() string { return r.outer() }
 // Tracked reports whether the index holds the path or anything beneath it. Each
 // repository around the path counts, so a nested `git init` hides nothing.
 func (r *Repo) Tracked(path string) bool {
-	path = filepath.Clean(path)
+	path = posix.Clean(path)
 	trees, ok := r.treesOf(path)
 	return !ok || r.trackedIn(trees, path)
 }
@@ -55,7 +56,7 @@ func (r *Repo) Tracked(path string) bool {
 // Ignored reports whether the ignore rules cover an untracked path. Without a
 // repository, the workspace's .gitignore files still count.
 func (r *Repo) Ignored(path string, isDir bool) bool {
-	path = filepath.Clean(path)
+	path = posix.Clean(path)
 	trees, ok := r.treesOf(path)
 	if !ok || !within(r.workspace, path) {
 		return false
@@ -71,7 +72,7 @@ func (r *Repo) Ignored(path string, isDir bool) bool {
 // gives it. It compares content, not hashes: true means that whoever can read
 // the repository already has those bytes.
 func (r *Repo) Committed(path string) bool {
-	path = filepath.Clean(path)
+	path = posix.Clean(path)
 	trees, _ := r.treesOf(path)
 	if len(trees) == 0 || trees[0].opaque() {
 		return false
@@ -103,7 +104,7 @@ func (r *Repo) treesOf(path string) (trees []worktree, ok bool) {
 	if strings.Count(path[len(r.workspace):], "/") > maxDepth {
 		return nil, false
 	}
-	for dir := path; ; dir = filepath.Dir(dir) {
+	for dir := path; ; dir = posix.Dir(dir) {
 		if t, found := r.treeAt(dir); found {
 			trees = append(trees, t)
 		}
@@ -122,16 +123,16 @@ func (r *Repo) treesOf(path string) (trees []worktree, ok bool) {
 // findOuter passes over another user's repository, as git does, and one that
 // ignores the workspace whole, as a repository of dotfiles in home does.
 func (r *Repo) findOuter() string {
-	for dir := r.workspace; ; dir = filepath.Dir(dir) {
+	for dir := r.workspace; ; dir = posix.Dir(dir) {
 		if t, found := r.treeAt(dir); found {
-			info, err := stat(filepath.Join(dir, ".git"))
+			info, err := stat(posix.Join(dir, ".git"))
 			name := relative(dir, r.workspace)
-			if err != nil || int(info.Uid) != os.Getuid() || r.excluded(t, name, true) && !r.tracks(t, name) {
+			if err != nil || info.uid != os.Getuid() || r.excluded(t, name, true) && !r.tracks(t, name) {
 				return r.workspace
 			}
 			return dir
 		}
-		if dir == filepath.Dir(dir) {
+		if dir == posix.Dir(dir) {
 			return r.workspace
 		}
 	}

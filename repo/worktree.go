@@ -3,10 +3,10 @@ package repo
 import (
 	"crypto/sha1"
 	"crypto/sha256"
-	"path/filepath"
+	"io/fs"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/posix"
 )
 
 // worktree is a folder with a .git. The index and HEAD are in gitDir; objects,
@@ -20,8 +20,8 @@ func (t worktree) opaque() bool { return t.gitDir == "" }
 // linked worktree. The workspace's .git file is the agent's to write, so it
 // counts only if a folder outside the workspace points back at it.
 func CommonDir(workspace string) (dir string, ok bool) {
-	workspace = filepath.Clean(workspace)
-	gitDir, ok := readPointer(filepath.Join(workspace, ".git"), "gitdir: ")
+	workspace = posix.Clean(workspace)
+	gitDir, ok := readPointer(posix.Join(workspace, ".git"), "gitdir: ")
 	if !ok || within(workspace, gitDir) {
 		return "", false
 	}
@@ -29,15 +29,15 @@ func CommonDir(workspace string) (dir string, ok bool) {
 }
 
 func (r *Repo) treeAt(root string) (worktree, bool) {
-	dotGit := filepath.Join(root, ".git")
+	dotGit := posix.Join(root, ".git")
 	info, err := stat(dotGit)
 	if err != nil {
 		return worktree{}, false
 	}
-	switch info.Mode & unix.S_IFMT {
-	case unix.S_IFDIR:
+	switch info.kind {
+	case fs.ModeDir:
 		return worktree{root, dotGit, dotGit}, exists(dotGit, "HEAD") || exists(dotGit, "index")
-	case unix.S_IFLNK:
+	case fs.ModeSymlink:
 		return worktree{root: root}, true
 	}
 	gitDir, ok := readPointer(dotGit, "gitdir: ")
@@ -57,9 +57,9 @@ func (r *Repo) treeAt(root string) (worktree, bool) {
 
 // linkedFrom checks that gitDir is COMMON/worktrees/NAME of a repository, and belongs to root.
 func linkedFrom(gitDir, root string) (common string, ok bool) {
-	back, _ := readPointer(filepath.Join(gitDir, "gitdir"), "")
-	common, _ = readPointer(filepath.Join(gitDir, "commondir"), "")
-	if back != filepath.Join(root, ".git") || filepath.Dir(gitDir) != filepath.Join(common, "worktrees") ||
+	back, _ := readPointer(posix.Join(gitDir, "gitdir"), "")
+	common, _ = readPointer(posix.Join(gitDir, "commondir"), "")
+	if back != posix.Join(root, ".git") || posix.Dir(gitDir) != posix.Join(common, "worktrees") ||
 		!exists(common, "HEAD") || !exists(common, "objects") || !exists(common, "refs") {
 		return "", false
 	}
@@ -68,23 +68,23 @@ func linkedFrom(gitDir, root string) (common string, ok bool) {
 
 // readPointer reads a file that holds one path after a prefix.
 func readPointer(file, prefix string) (string, bool) {
-	data, err := readFile(file, unix.PathMax)
+	data, err := readFile(file, pathMax)
 	path, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
 	if err != nil || !ok || path == "" {
 		return "", false
 	}
-	return resolve(filepath.Dir(file), path), true
+	return resolve(posix.Dir(file), path), true
 }
 
 func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+	if path = posix.From(path); posix.IsAbs(path) {
+		return posix.Clean(path)
 	}
-	return filepath.Join(dir, path)
+	return posix.Join(dir, path)
 }
 
 func exists(dir, name string) bool {
-	_, err := stat(filepath.Join(dir, name))
+	_, err := stat(posix.Join(dir, name))
 	return err == nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Dirs are the places where belay keeps things. None is visible in a sandbox.
@@ -20,7 +21,7 @@ type Dirs struct {
 
 // FindDirs follows the XDG base directory variables. It creates nothing.
 func FindDirs() (Dirs, error) {
-	home := os.Getenv("HOME")
+	home, _ := os.UserHomeDir()
 	if !filepath.IsAbs(home) {
 		return Dirs{}, errors.New("HOME is not set to an absolute path\nhint: set HOME to your home folder")
 	}
@@ -55,4 +56,17 @@ func RealPath(path string) string {
 		return filepath.Join(RealPath(parent), filepath.Base(path))
 	}
 	return path
+}
+
+// A run's control socket is in this folder of its project's, and has this ending.
+const (
+	ControlFolder = "control"
+	SocketSuffix  = ".sock"
+)
+
+// IsControlSocket reports whether a path is that of a run's control socket, in any state folder.
+func IsControlSocket(path string) bool {
+	parts := strings.Split(path, "/")
+	ok, _ := filepath.Match("projects/????????????????/"+ControlFolder+"/*"+SocketSuffix, strings.Join(parts[max(0, len(parts)-4):], "/"))
+	return ok
 }

@@ -30,3 +30,12 @@ func Find(workspace string) (Place, error) {
 	s, err := Load(dirs)
 	return Place{Dirs: dirs, Settings: s, Workspace: RealPath(abs)}, err
 }
+
+// Hidden lists belay's own folders, which no sandbox may see.
+func (p Place) Hidden() []string {
+	hidden := []string{p.Config, p.State}
+	if dir := p.Settings.Checkpoints.Dir; dir != "" {
+		hidden = append(hidden, string(dir))
+	}
+	return hidden
+}

@@ -15,6 +15,7 @@ import (
 	"belay/settings"
 	"belay/supervisor/control/api"
 	"belay/supervisor/event"
+	"belay/supervisor/offline"
 	"belay/supervisor/sandbox"
 )
 
@@ -46,7 +47,7 @@ func (r *Run) submit(ctx context.Context, s api.Submission, by string) (event.Ev
 	if !ok {
 		return event.Event{}, fmt.Errorf("%w: op is exec, read, write, delete, connect or call", api.ErrInvalid)
 	}
-	verdict, err := Check(r.policy.Load(), r.loading, what, s.Target)
+	verdict, err := offline.Check(r.policy.Load(), r.loading, what, s.Target, ConsultDry)
 	if err != nil {
 		return event.Event{}, fmt.Errorf("%w: %w", api.ErrInvalid, err)
 	}

@@ -2,10 +2,7 @@ package supervisor
 
 import (
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"belay/approval"
 	"belay/approval/enrol"
@@ -68,39 +65,4 @@ func (r *Run) checkDemands(rules *policy.Policy) error {
 		}
 	}
 	return nil
-}
-
-// closesApprovals reports whether a socket of the host leads to approvals: another
-// run's own, or a session bus, behind which the keyring holds the app's secret.
-func closesApprovals(path string) bool {
-	if control.IsSocket(path) || strings.HasPrefix(filepath.Base(path), "dbus-") || filepath.Base(filepath.Dir(path)) == "keyring" && filepath.Base(path) == "control" {
-		return true
-	}
-	buses := append(busPaths(os.Getenv("DBUS_SESSION_BUS_ADDRESS")), os.Getenv("XDG_RUNTIME_DIR")+"/bus", fmt.Sprintf("/run/user/%d/bus", os.Getuid()))
-	socket, _ := os.Stat(path)
-	for _, each := range buses {
-		if bus, err := os.Stat(each); err == nil && os.SameFile(bus, socket) {
-			return true
-		}
-	}
-	return false
-}
-
-// busPaths finds the paths in a D-Bus address, as in unix:path=/run/bus,guid=1f;tcp:port=7.
-func busPaths(address string) (paths []string) {
-	for each := range strings.SplitSeq(address, ";") {
-		_, pairs, _ := strings.Cut(each, ":")
-		for pair := range strings.SplitSeq(pairs, ",") {
-			if escaped, ok := strings.CutPrefix(pair, "path="); ok {
-				path, _ := url.PathUnescape(escaped)
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
-}
-
-var ownSocket = policy.Verdict{
-	Decision: policy.Deny, Rule: "approvals", Fixed: true,
-	Reason: "the socket leads to belay's approvals or to the keyring, and no rule opens it",
 }

@@ -185,7 +185,7 @@ func (r *Run) descend() error {
 	r.grants, r.approvals, r.factors = parent.grants, parent.approvals, parent.factors
 	// No agent is named: fitting one reads files that its arguments name.
 	r.info = Info{ID: newID(), Argv: spawn.Argv, Workspace: parent.info.Workspace, Home: parent.info.Home, Profile: rules.Profile(), Tier: parent.info.Tier}
-	r.facts = &facts{workspace: r.info.Workspace, repo: parent.facts.repo, created: r.created, scratch: r.isScratch}
+	r.facts = parent.facts.For(r.created, r.isScratch)
 	return nil
 }
 

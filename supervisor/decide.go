@@ -8,6 +8,7 @@ import (
 	"belay/approval"
 	"belay/policy"
 	"belay/supervisor/event"
+	"belay/supervisor/offline"
 )
 
 // maxTarget bounds an event's target. A prompt always has the whole of it.
@@ -16,8 +17,8 @@ const maxTarget = 8 << 10
 // Decide is the run's policy.Decide: policy, then grants, then a person, then the event.
 func (r *Run) Decide(ctx context.Context, request policy.Request) policy.Verdict {
 	verdict := r.policy.Load().Judge(request, r.facts)
-	if request.Kind == policy.KindSocket && closesApprovals(request.Path) {
-		verdict = ownSocket
+	if request.Kind == policy.KindSocket && offline.ClosesApprovals(request.Path) {
+		verdict = offline.OwnSocket
 	}
 	// These two come by the thousand, and a plain allow of one is no news.
 	if verdict.Decision == policy.Allow && (request.Kind == policy.KindFile || request.Kind == policy.KindSignal && verdict.Redirect == "") {

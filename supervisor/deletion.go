@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -46,10 +47,10 @@ func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 	// Switching branches, stashing and packing delete much and lose nothing. What
 	// git does destroy has been judged at its exec.
 	if filepath.Base(culprit.Program) == "git" {
-		r.facts.shelve(path)
+		r.facts.Shelve(path)
 		return nil
 	}
-	if threshold <= 0 || weighed || isFolder(path) || !r.facts.isWork(path) {
+	if threshold <= 0 || weighed || isFolder(path) || !r.facts.IsWork(path) {
 		return nil
 	}
 	tally.mu.Lock()
@@ -85,4 +86,30 @@ func (r *Run) askToDeleteMore(ctx context.Context, pid int, culprit policy.Comma
 func isFolder(path string) bool {
 	var stat unix.Stat_t
 	return unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+// isScratch reports whether a path outside the workspace is private to the run,
+// a cache, or in one of the dot-folders of home that the agent keeps its state in.
+func (r *Run) isScratch(path string) bool {
+	if sandbox.Within(r.info.Workspace, path) {
+		return false
+	}
+	switch r.box.MountOf(path) {
+	case sandbox.Scratch, sandbox.Direct:
+		return true
+	case sandbox.Served:
+		return strings.HasPrefix(path, r.place.Home+"/.") &&
+			r.policy.Load().Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpDelete, Path: path}, nil).Permits()
+	default:
+		return false
+	}
+}
+
+func withinAny(path string, dirs []string) bool {
+	for _, dir := range dirs {
+		if sandbox.Within(path, dir) {
+			return true
+		}
+	}
+	return false
 }

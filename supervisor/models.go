@@ -13,12 +13,12 @@ import (
 
 	"belay/checkpoint"
 	"belay/policy"
-	"belay/policy/host"
 	"belay/supervisor/event"
 	"belay/supervisor/model"
 	"belay/supervisor/model/dlp"
 	"belay/supervisor/model/secret"
 	"belay/supervisor/model/usage"
+	"belay/supervisor/offline"
 )
 
 // maxScannedFile is the largest file of the workspace that is read for its secrets.
@@ -50,7 +50,7 @@ func (r *Run) planModels() error {
 	}
 	r.models.plan, err = model.NewPlan(model.Setting{
 		Agent: r.info.Agent, Argv: r.options.Argv, Environ: os.Environ(), Keep: r.options.KeepEnv, Home: r.place.Home, Stored: stored,
-		Closed: closedTo(r.policy.Load()),
+		Closed: offline.ClosedTo(r.policy.Load()),
 	})
 	if err != nil {
 		return err
@@ -71,12 +71,6 @@ func (r *Run) planModels() error {
 		},
 	})
 	return nil
-}
-
-func closedTo(rules *policy.Policy) func(name string, port uint16) bool {
-	return func(name string, port uint16) bool {
-		return rules.Judge(policy.Request{Kind: policy.KindNetwork, Host: name, Port: port, Role: host.Models}, nil).Decision == policy.Deny
-	}
 }
 
 func (r *Run) prepareSignIn() error {

@@ -9,13 +9,10 @@ import (
 	"strings"
 
 	"belay/policy"
-	"belay/policy/host"
 	"belay/supervisor/gate"
 	"belay/supervisor/gateway"
 	"belay/supervisor/gateway/registry"
-	"belay/supervisor/model"
-	"belay/supervisor/model/secret"
-	"belay/supervisor/sandbox"
+	"belay/supervisor/offline"
 )
 
 // Network is the run's gateway: its hosts, its servers, and what publishes them.
@@ -28,7 +25,7 @@ func (r *Run) judge(request policy.Request) policy.Verdict {
 // openNetwork starts the resolver. All else waits for the first connection.
 func (r *Run) openNetwork() error {
 	registries := registry.New(r.ctx, registry.Options{Environ: os.Environ(), Home: r.place.Home, Exposed: func(path string) bool {
-		return isExposed(r.policy.Load(), r.info.Workspace, path)
+		return offline.Exposed(r.policy.Load(), r.info.Workspace, path)
 	}})
 	r.gateway = gateway.New(gateway.Config{
 		Shared: r.tier.Shared, Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),
@@ -47,38 +44,10 @@ func (r *Run) closeNetwork() {
 	r.checkAllMarkers()
 }
 
-// isExposed reports whether the sandbox can write a path with nobody asked.
-func isExposed(rules *policy.Policy, workspace, path string) bool {
-	return sandbox.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Permits()
-}
-
 // describe adds what the model proxy knows to a connection that does not pass it.
 func (r *Run) describe(request *policy.Request) {
 	r.models.plan.Describe(request)
 	request.Wary = r.root().models.wary.Load()
-}
-
-// describeFor does as describe does outside a run. It runs no tool, so it knows
-// only the registries that the user's settings spell out.
-func describeFor(rules *policy.Policy, o policy.Options, request *policy.Request) error {
-	if name, err := host.Normalize(request.Host); err == nil && host.IsLocal(name) {
-		request.Host = host.Local
-	} else if err == nil {
-		request.Host = name
-	}
-	plan, err := model.NewPlan(model.Setting{
-		Agent: o.Agent, Argv: []string{o.Agent}, Environ: o.Environ, Home: o.Home, Stored: &secret.Store{}, Closed: closedTo(rules),
-	})
-	if err != nil {
-		return err
-	}
-	registries := registry.New(context.Background(), registry.Options{Environ: o.Environ, Home: o.Home, Exposed: func(path string) bool {
-		return isExposed(rules, o.Workspace, path)
-	}})
-	if plan.Describe(request); request.Role == "" && registries.Written(request.Host, request.Port) {
-		request.Role = host.Registries
-	}
-	return nil
 }
 
 // networkEnvironment points clients at the model proxy, and at no other.

@@ -143,8 +143,8 @@ func (r *Run) within(ctx context.Context, capabilities *policy.Capabilities, cal
 	return errors.New(e.Sentence())
 }
 
-// consultDry runs the modules for a check outside any run. They can read, and do nothing else.
-func consultDry(rules *policy.Policy, o policy.Options, request policy.Request, v policy.Verdict) policy.Verdict {
+// ConsultDry runs the modules for a check outside any run. They can read, and do nothing else.
+func ConsultDry(rules *policy.Policy, o policy.Options, request policy.Request, v policy.Verdict) policy.Verdict {
 	if v.Referral == nil {
 		return v
 	}

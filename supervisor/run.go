@@ -22,6 +22,7 @@ import (
 	"belay/supervisor/event"
 	"belay/supervisor/gateway"
 	"belay/supervisor/inner"
+	"belay/supervisor/offline"
 	"belay/supervisor/sandbox"
 	"belay/supervisor/workfs"
 )
@@ -37,12 +38,8 @@ type Size = sandbox.Size
 
 // Options say what to run and how.
 type Options struct {
-	Argv      []string
-	Workspace string
-	// PolicyFile and Profile choose the policy; Envelope narrows its writes.
-	PolicyFile, Profile string
-	Envelope            []string
-	EnvelopeFile        string
+	Argv []string
+	offline.Selection
 	// AskTrust, if set, asks the user whether to trust what the project brings.
 	AskTrust func([]policy.Item) bool
 	// Reduced accepts a weaker tier where the full one cannot be had. Without
@@ -95,7 +92,7 @@ type Run struct {
 	policy  atomic.Pointer[policy.Policy]
 	// replacing is held while the policy is swapped for another.
 	replacing sync.Mutex
-	facts     *facts
+	facts     *offline.Facts
 
 	grants    *approval.Grants
 	approvals *approval.Queue

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"belay/policy"
-	"belay/repo"
 	"belay/settings"
 	"belay/supervisor/audit/keys"
 	"belay/supervisor/event"
+	"belay/supervisor/offline"
 	"belay/supervisor/sandbox"
 )
 
@@ -42,22 +42,13 @@ func checkWorkspace(place settings.Place) error {
 	switch {
 	case sandbox.Within(place.Home, place.Workspace):
 		return fmt.Errorf("will not run in %s: the agent could read and change all of your home folder, and each checkpoint would cover it%s", place.Workspace, hint)
-	case withinAny(place.Workspace, hiddenFolders(place)):
+	case withinAny(place.Workspace, place.Hidden()):
 		return fmt.Errorf("will not run in %s, which is belay's own%s", place.Workspace, hint)
 	case withinAny(place.Workspace, []string{"/proc", "/sys"}) || place.Workspace == "/dev":
 		return fmt.Errorf("will not run in %s, which is the kernel's%s", place.Workspace, hint)
 	default:
 		return nil
 	}
-}
-
-// hiddenFolders are belay's own, which no sandbox may see.
-func hiddenFolders(place settings.Place) []string {
-	hidden := []string{place.Config, place.State}
-	if dir := place.Settings.Checkpoints.Dir; dir != "" {
-		hidden = append(hidden, string(dir))
-	}
-	return hidden
 }
 
 func (r *Run) isHidden(path string) bool { return withinAny(path, r.loading.Hidden) }
@@ -80,7 +71,7 @@ func (r *Run) loadPolicy() error {
 		}
 	}
 	r.info.Workspace, r.info.Profile = r.place.Workspace, r.policy.Load().Profile()
-	r.facts = &facts{workspace: r.info.Workspace, repo: repo.Open(r.info.Workspace), created: r.created, scratch: r.isScratch}
+	r.facts = offline.NewFacts(r.info.Workspace, r.created, r.isScratch)
 	return checkAgentList(r.place.Settings.Agents, r.options.Argv[0], r.program)
 }
 
@@ -105,7 +96,7 @@ func (r *Run) announce() error {
 }
 
 func (r *Run) warnOfOuterRepository() error {
-	top := r.facts.repo.Top()
+	top := r.facts.Top()
 	if top != r.info.Workspace && !r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: top + "/.git/HEAD"}).Permits() {
 		r.Emit(event.Event{
 			Kind: event.KindRun, Op: "workspace", Target: "git will not work, since the repository lies outside the workspace",

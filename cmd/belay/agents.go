@@ -1,10 +1,8 @@
+//go:build linux
+
 package main
 
 import "github.com/spf13/cobra"
-
-var knownAgents = []struct{ name, title string }{
-	{"claude", "Claude Code"}, {"codex", "Codex"}, {"gemini", "Gemini CLI"}, {"opencode", "opencode"},
-}
 
 // agentCommands run the known agents. Every argument is the agent's own.
 func agentCommands() []*cobra.Command {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay/checkpoint"
 	"belay/settings"
 	"belay/supervisor/audit"
 	"belay/supervisor/audit/keys"
 	"belay/supervisor/event"
+	"belay/tui/words"
 )
 
 func auditCommand() *cobra.Command {
@@ -69,7 +69,7 @@ func printVerified(w io.Writer, v audit.Verified) error {
 		fmt.Fprintln(&out, "tampered:", event.Printable(fault.String()))
 	}
 	if len(v.Faults) == 0 {
-		fmt.Fprintf(&out, "the log is intact: %s, %s\n", checkpoint.Count(int(v.Records), "record"), checkpoint.Count(v.Runs, "run"))
+		fmt.Fprintf(&out, "the log is intact: %s, %s\n", words.Count(int(v.Records), "record"), words.Count(v.Runs, "run"))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

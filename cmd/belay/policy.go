@@ -11,14 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
-	"belay/supervisor"
 	"belay/supervisor/event"
+	"belay/supervisor/offline"
 )
 
 // policyFlags are the flags that choose a policy, for a run and for the policy commands alike.
-func policyFlags(flags *pflag.FlagSet, o *supervisor.Options) {
+func policyFlags(flags *pflag.FlagSet, o *offline.Selection) {
 	flags.StringVar(&o.Workspace, "workspace", ".", "the project's `folder`")
 	flags.StringVar(&o.PolicyFile, "policy", "", "the policy `file` to use")
 	flags.StringVar(&o.Profile, "profile", "", "the built-in profile's `name`: default, strict, readonly, isolated or observe")
@@ -28,12 +29,12 @@ func policyFlags(flags *pflag.FlagSet, o *supervisor.Options) {
 
 // policyChoice is the policy that a run with the same flags would have.
 type policyChoice struct {
-	supervisor.Options
+	offline.Selection
 	agent string
 }
 
 func (c *policyChoice) register(cmd *cobra.Command) {
-	policyFlags(cmd.Flags(), &c.Options)
+	policyFlags(cmd.Flags(), &c.Selection)
 	cmd.Flags().StringVar(&c.agent, "agent", "", "add the rules of this `agent`: claude, codex, gemini or opencode")
 }
 
@@ -85,11 +86,11 @@ func policyValidateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			choice.PolicyFile = filepath.Join(options.Workspace, policy.ProjectFile)
+			choice.PolicyFile = filepath.Join(posix.Native(options.Workspace), policy.ProjectFile)
 			if len(args) > 0 {
 				choice.PolicyFile = args[0]
 			} else if _, err := os.Lstat(choice.PolicyFile); err != nil {
-				choice.PolicyFile = filepath.Join(options.ConfigDir, policy.UserFile)
+				choice.PolicyFile = filepath.Join(posix.Native(options.ConfigDir), policy.UserFile)
 			}
 			if _, _, err := choice.load(cmd); err != nil {
 				return err
@@ -148,20 +149,20 @@ func policyInitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			project := filepath.Join(options.Workspace, policy.ProjectFile)
+			project := filepath.Join(posix.Native(options.Workspace), policy.ProjectFile)
 			path := project
 			switch {
 			case user && len(args) > 0:
 				return errors.New("both a file and --user are given\nhint: give one of them")
 			case user:
-				path = filepath.Join(options.ConfigDir, policy.UserFile)
+				path = filepath.Join(posix.Native(options.ConfigDir), policy.UserFile)
 			case len(args) > 0:
 				path = args[0]
 			}
 			if err := writeTemplate(path, profile); err != nil {
 				return err
 			}
-			if err = supervisor.LogPolicyChange(options, "init", "wrote "+path); err == nil && path == project {
+			if err = offline.LogPolicyChange(options, "init", "wrote "+path); err == nil && path == project {
 				err = policy.TrustPolicy(options)
 			}
 			_, printed := fmt.Fprintln(cmd.OutOrStdout(), "wrote", event.Printable(path))

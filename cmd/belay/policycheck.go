@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/policy"
-	"belay/supervisor"
 	"belay/supervisor/event"
 )
 
@@ -54,7 +53,7 @@ func policyCheckCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			v, err := supervisor.Check(loaded, options, flag, value)
+			v, err := check(loaded, options, flag, value)
 			if err != nil {
 				return err
 			}

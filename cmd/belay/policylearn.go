@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"belay/supervisor"
+	"belay/supervisor/offline"
 )
 
 func policyLearnCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func policyLearnCommand() *cobra.Command {
 				}
 				args = []string{path}
 			}
-			text, observed, err := supervisor.Learn(options, args[0])
+			text, observed, err := offline.Learn(options, args[0])
 			if err != nil {
 				return err
 			}

@@ -9,11 +9,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"belay/policy"
-	"belay/supervisor"
 	"belay/supervisor/event"
+	"belay/supervisor/offline"
 )
 
 // shownLines is how much of an item is listed before the question.
@@ -32,7 +31,7 @@ func policyTrustCommand() *cobra.Command {
 				return err
 			}
 			if revoke {
-				if err := supervisor.LogPolicyChange(options, "distrust", "forgot all that was trusted in the project"); err != nil {
+				if err := offline.LogPolicyChange(options, "distrust", "forgot all that was trusted in the project"); err != nil {
 					return err
 				}
 				return policy.Revoke(options)
@@ -71,7 +70,7 @@ func trustItems(options policy.Options, items []policy.Item, yes bool) error {
 	case !yes && !confirmTrust():
 		return errors.New("nothing was trusted")
 	default:
-		return errors.Join(append(faults, supervisor.Trust(options, items))...)
+		return errors.Join(append(faults, offline.Trust(options, items))...)
 	}
 }
 
@@ -107,7 +106,7 @@ func askTrust(items []policy.Item) bool {
 
 func confirmTrust() bool {
 	// What was typed ahead was not meant for this question.
-	_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
+	dropTypedAhead()
 	fmt.Fprint(os.Stdout, "Trust them as they are now? [y/N] ")
 	line := make([]byte, 256)
 	n, _ := os.Stdin.Read(line)

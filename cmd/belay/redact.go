@@ -8,6 +8,7 @@ import (
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/model/dlp"
+	"belay/supervisor/offline"
 )
 
 func redactCommand() *cobra.Command {
@@ -26,9 +27,7 @@ func redactCommand() *cobra.Command {
 				// No policy loads for the root folder, where scripts often run.
 				place.Workspace = place.Home
 			}
-			rules, err := policy.Load(policy.Options{
-				Workspace: place.Workspace, Home: place.Home, ConfigDir: place.Config, StateDir: place.State, File: file, Environ: os.Environ(),
-			})
+			rules, err := policy.Load(offline.Selection{PolicyFile: file}.Loading(place))
 			if err != nil {
 				return err
 			}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -9,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"belay/supervisor"
 	"belay/supervisor/inner"
@@ -29,7 +30,7 @@ type runFlags struct {
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
 	f.set = flags
-	policyFlags(flags, &f.Options)
+	policyFlags(flags, &f.Selection)
 	flags.StringVar(&f.name, "name", "", "inside a run: the sub-agent's `name` in the feed")
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
@@ -61,10 +62,6 @@ func failed(err error) error {
 		return exitError{status: unstartable.Status, err: err}
 	}
 	return exitError{status: supervisor.StatusFailed, err: err}
-}
-
-func onTerminal() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 }
 
 // run runs a command to its end, on the screen if there is a terminal.

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -13,6 +15,7 @@ import (
 	"belay/policy"
 	"belay/supervisor"
 	"belay/supervisor/inner"
+	"belay/supervisor/offline"
 )
 
 func wasmCommand() *cobra.Command {
@@ -49,7 +52,7 @@ func wasmRunCommand() *cobra.Command {
 	f.own.StringVar(&f.memory, "memory", usual.Memory.String(), "the `size` of its memory")
 	f.own.BoolVar(&f.report, "report", false, "print the fuel used to standard error")
 	cmd.Flags().AddFlagSet(f.own)
-	policyFlags(cmd.Flags(), &f.run.Options)
+	policyFlags(cmd.Flags(), &f.run.Selection)
 	cmd.Flags().StringVar(&f.run.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
 	cmd.Flags().SetInterspersed(false)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return failed(err) })
@@ -116,4 +119,9 @@ func refuseInside(flags *pflag.FlagSet, honoured func(name string) bool) (err er
 		}
 	})
 	return err
+}
+
+// check is `policy check` where plugins can run.
+func check(rules *policy.Policy, o policy.Options, what, target string) (policy.Verdict, error) {
+	return offline.Check(rules, o, what, target, supervisor.ConsultDry)
 }

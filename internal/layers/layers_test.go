@@ -73,6 +73,9 @@ func objection(folder, imported string) string {
 			return c.reason
 		}
 	}
+	if imported == "path/filepath" && beneathAny([]string{"policy", "repo"}, folder) {
+		return "its paths have slashes on Windows too: use internal/posix"
+	}
 	own, ours := strings.CutPrefix(imported, "belay/")
 	if !ours {
 		return ""

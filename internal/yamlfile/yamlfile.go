@@ -21,6 +21,8 @@ import (
 	"syscall"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"belay/internal/posix"
 )
 
 // MaxSize is the largest file that is read.
@@ -48,7 +50,7 @@ func (e *Error) Error() string {
 // Read returns the content of a file. It refuses a large one, and does not wait
 // for a pipe that nothing writes to.
 func Read(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := posix.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,12 @@
 package command
 
 import (
-	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 // call is one program with its arguments: the exec itself, or one that a
@@ -167,7 +168,7 @@ func (j *judgement) locate(argv []string, sc scope) *call {
 func (j *judgement) lookPath(name string) string {
 	for dir := range strings.SplitSeq(j.set.config.Path, ":") {
 		file := path.Join(dir, name)
-		if info, err := os.Stat(file); err == nil && path.IsAbs(file) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if info, err := posix.Stat(file); err == nil && path.IsAbs(file) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
 			return file
 		}
 	}

@@ -2,11 +2,12 @@ package command
 
 import (
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"belay/internal/posix"
 )
 
 // routineFiles is the most files of the user's that one command may delete by
@@ -85,7 +86,7 @@ func (j *judgement) sortTargets(words []string, recursive bool, sc scope) target
 			resolved[dir] = resolve(dir)
 		}
 		file = path.Join(resolved[dir], name)
-		info, err := os.Lstat(file)
+		info, err := posix.Lstat(file)
 		switch {
 		case j.scratch(file) || err != nil && j.live || err == nil && info.IsDir() && !recursive:
 		case !within(file, workspace):

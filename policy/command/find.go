@@ -2,11 +2,12 @@ package command
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 // truth is the value of a find expression for one file. Tests that are not
@@ -180,11 +181,11 @@ func (s *search) primary(word string) test {
 }
 
 func isEmpty(file string) bool {
-	info, err := os.Lstat(file)
+	info, err := posix.Lstat(file)
 	if err != nil || !info.IsDir() {
 		return err == nil && info.Size() == 0
 	}
-	entries, err := os.ReadDir(file)
+	entries, err := posix.ReadDir(file)
 	return err == nil && len(entries) == 0
 }
 
@@ -236,7 +237,7 @@ func (j *judgement) run(s *search, c *call) {
 	}
 	for _, root := range s.roots {
 		full := absolute(root, c.dir)
-		info, err := os.Stat(full)
+		info, err := posix.Stat(full)
 		inside := !c.remote && within(full, j.set.config.Workspace) && len(c.args) <= maxSearchWords
 		entries := j.entries
 		if inside && err == nil {

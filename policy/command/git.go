@@ -1,9 +1,10 @@
 package command
 
 import (
-	"os"
 	"path"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 // checkGit judges a git command that destroys something in its own repository.
@@ -111,6 +112,6 @@ func (j *judgement) weighChanges(paths []string, whole string, untracked bool, s
 }
 
 func exists(file string) bool {
-	_, err := os.Lstat(file)
+	_, err := posix.Lstat(file)
 	return err == nil
 }

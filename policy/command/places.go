@@ -2,9 +2,10 @@ package command
 
 import (
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 // absolute is the file as seen from dir. It keeps the marks of both.
@@ -25,7 +26,7 @@ func absolute(file, dir string) string {
 
 // resolve follows the symlinks in a path that exists.
 func resolve(file string) string {
-	if target, err := filepath.EvalSymlinks(file); err == nil {
+	if target, err := posix.EvalSymlinks(file); err == nil {
 		return target
 	}
 	return file

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"belay/internal/posix"
 )
 
 // stream is what flows through a pipe or lies in a file, as far as shell text
@@ -84,7 +86,7 @@ func (j *judgement) contents(s stream, sc scope) string {
 // head returns the start of a regular file, and nothing for any other.
 func head(file string, size int64) string {
 	// O_NONBLOCK, since opening a FIFO would wait for its writer.
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	f, err := posix.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return ""
 	}

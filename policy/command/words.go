@@ -9,6 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"belay/internal/posix"
 )
 
 // special holds the bytes that mean something in an unquoted word.
@@ -291,7 +293,7 @@ func (j *judgement) readDir(dir string) []os.DirEntry {
 		return nil
 	}
 	// What cannot be listed cannot be matched by the command either.
-	entries, _ := os.ReadDir(dir)
+	entries, _ := posix.ReadDir(dir)
 	j.entries += 1 + len(entries)
 	return entries
 }

@@ -3,9 +3,10 @@ package keys
 import (
 	"bytes"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 // Setting is one line of a git config. Its key is as `git config --list` prints it.
@@ -136,7 +137,7 @@ func readGit(data []byte) (tree, error) {
 // repository keeps worktrees and submodules: the config and hooks there are guarded like any others.
 func changedGitDir(path string, after []byte) []string {
 	target, ok := strings.CutPrefix(strings.TrimRight(string(after), "\r\n"), "gitdir: ")
-	if len(after) == 0 || ok && isOwnGitDir(filepath.Dir(path), target) {
+	if len(after) == 0 || ok && isOwnGitDir(posix.Dir(path), target) {
 		return nil
 	}
 	return []string{"gitdir"}
@@ -144,11 +145,11 @@ func changedGitDir(path string, after []byte) []string {
 
 func isOwnGitDir(dir, target string) bool {
 	// Past a name, which may be a symlink, nobody can say where .. leads.
-	if target != filepath.Clean(target) || strings.ContainsAny(target, "\n\x00") {
+	if target != posix.Clean(target) || strings.ContainsAny(target, "\n\x00") {
 		return false
 	}
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
+	if !posix.IsAbs(target) {
+		target = posix.Join(dir, target)
 	}
 	top, inside, _ := strings.Cut(target, "/.git/")
 	if !strings.HasPrefix(dir, top+"/") {
@@ -168,7 +169,7 @@ func isOwnGitDir(dir, target string) bool {
 
 // changedCommonDir finds nothing in a worktree's pointer to the repository that holds it.
 func changedCommonDir(path string, after []byte) []string {
-	inWorktree := filepath.Base(filepath.Dir(filepath.Dir(path))) == "worktrees"
+	inWorktree := posix.Base(posix.Dir(posix.Dir(path))) == "worktrees"
 	if inWorktree && (len(after) == 0 || strings.TrimRight(string(after), "\n") == "../..") {
 		return nil
 	}

@@ -6,13 +6,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"belay/internal/posix"
 )
 
 // Content is the one key of a file that changed and cannot be read as settings.
@@ -29,7 +30,7 @@ func Changed(path string, before, after []byte) []string {
 		return nil
 	}
 	var read func([]byte) (tree, error)
-	switch name := strings.ToLower(filepath.Base(path)); {
+	switch name := strings.ToLower(posix.Base(path)); {
 	case name == ".git":
 		return changedGitDir(path, after)
 	case name == "commondir":

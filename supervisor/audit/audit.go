@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/audit/keys"
@@ -103,7 +101,7 @@ func (l *Log) withIndex(use func(index *chain) error) (err error) {
 		return err
 	}
 	defer index.headFile.Close()
-	release, err := filesLock.take(index.headFile.File, unix.F_WRLCK)
+	release, err := filesLock.take(index.headFile.File, exclusive)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"belay/supervisor/event"
 )
 
@@ -72,11 +70,10 @@ func (c *chain) append(e event.Event) error {
 
 // checkFile refuses a file that would take a record and not keep it.
 func (c *chain) checkFile() error {
-	var stat unix.Stat_t
-	switch err := unix.Fstat(int(c.file.Fd()), &stat); {
+	switch gone, err := unlinked(c.file); {
 	case err != nil:
 		return fmt.Errorf("look at %s: %w", c.path, err)
-	case stat.Nlink == 0:
+	case gone:
 		return fmt.Errorf("%s was removed or replaced", c.path)
 	case c.soiled:
 		err = c.file.Truncate(c.head.Size)

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"belay/supervisor/event"
 )
 
@@ -56,10 +54,10 @@ func (l *Log) sweepIfDue(index *chain) error {
 	if l.now().Sub(time.Unix(index.head.Swept, 0)).Abs() < min(sweepEvery, cmp.Or(time.Duration(l.limits.MaxAge), sweepEvery)) {
 		return nil
 	}
-	if sweepLock.try(index.headFile.File, unix.F_WRLCK) != nil {
+	if sweepLock.try(index.headFile.File, exclusive) != nil {
 		return nil // the log is being verified, and the next run will do it
 	}
-	defer sweepLock.try(index.headFile.File, unix.F_UNLCK) //nolint:errcheck // closing the file frees it too
+	defer sweepLock.try(index.headFile.File, unlocked) //nolint:errcheck // closing the file frees it too
 	s, err := snapshotLocked(index.path)
 	if err != nil {
 		return err

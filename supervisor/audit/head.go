@@ -8,8 +8,6 @@ import (
 	"io"
 	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Version is the format of the chain: of its fields, its heads and its index.
@@ -110,17 +108,9 @@ const (
 // lockPatience bounds the wait for a holder that may have been stopped.
 const lockPatience = 30 * time.Second
 
-func (l lock) span(kind int16) *unix.Flock_t {
-	return &unix.Flock_t{Type: kind, Start: int64(l), Len: 1}
-}
-
-func (l lock) try(file *os.File, kind int16) error {
-	return unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, l.span(kind))
-}
-
-func (l lock) take(file *os.File, kind int16) (release func(), err error) {
+func (l lock) take(file *os.File, kind lockKind) (release func(), err error) {
 	deadline := time.Now().Add(lockPatience)
-	for err = l.try(file, kind); errors.Is(err, unix.EAGAIN); err = l.try(file, kind) {
+	for err = l.try(file, kind); errors.Is(err, errHeld); err = l.try(file, kind) {
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("another belay has kept %s locked for %v", file.Name(), lockPatience)
 		}
@@ -129,7 +119,7 @@ func (l lock) take(file *os.File, kind int16) (release func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
 	}
-	return func() { _ = l.try(file, unix.F_UNLCK) }, nil
+	return func() { _ = l.try(file, unlocked) }, nil
 }
 
 // Live reports whether the run with this log is still going on.
@@ -139,6 +129,5 @@ func Live(path string) bool {
 		return false
 	}
 	defer file.Close()
-	holder := liveLock.span(unix.F_RDLCK)
-	return unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, holder) == nil && holder.Type != unix.F_UNLCK
+	return liveLock.held(file)
 }

@@ -11,9 +11,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"belay/supervisor/event"
 )
@@ -32,7 +31,7 @@ type snapshot struct {
 func takeSnapshot(path string) (*snapshot, error) {
 	if locks, err := os.Open(headPath(path)); err == nil {
 		defer locks.Close()
-		release, err := filesLock.take(locks, unix.F_RDLCK)
+		release, err := filesLock.take(locks, shared)
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +121,7 @@ func readLines(file *os.File, at position, yield func(line, error) bool) (more b
 func events(path string, at *position, yield func(event.Event, error) bool) bool {
 	s, err := takeSnapshot(path)
 	if err == nil && s.isEmpty() {
-		err = &fs.PathError{Op: "open", Path: path, Err: unix.ENOENT}
+		err = &fs.PathError{Op: "open", Path: path, Err: syscall.ENOENT}
 	}
 	if err != nil {
 		yield(event.Event{}, err)

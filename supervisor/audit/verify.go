@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Finding is something that Verify has to say of one place in the log.
@@ -64,7 +62,7 @@ func Verify(dir string, key []byte) (Verified, error) {
 	v := verifier{dir: dir, key: key, Verified: Verified{Faults: []Finding{}, Notes: []Finding{}}}
 	if locks, err := os.Open(headPath(logPath(dir, indexName))); err == nil {
 		defer locks.Close()
-		release, err := sweepLock.take(locks, unix.F_RDLCK)
+		release, err := sweepLock.take(locks, shared)
 		if err != nil {
 			return v.Verified, err
 		}

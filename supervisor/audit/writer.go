@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"belay/supervisor/event"
 )
 
@@ -40,7 +38,7 @@ func (l *Log) Begin(workspace, run string) (*Writer, error) {
 		return nil, l.explain(err)
 	}
 	w.chain, c.head = c, head{First: 1}
-	if err = l.explain(errors.Join(liveLock.try(c.headFile.File, unix.F_WRLCK), c.headFile.write(c.head), c.openFile())); err == nil {
+	if err = l.explain(errors.Join(liveLock.try(c.headFile.File, exclusive), c.headFile.write(c.head), c.openFile())); err == nil {
 		err = l.note(w.entry(event.Event{Op: opOpen}))
 	}
 	if err != nil {
@@ -143,7 +141,7 @@ func (w *Writer) write(e event.Event) error {
 		if err := c.checkFile(); err != nil {
 			return err
 		}
-		release, err := filesLock.take(c.headFile.File, unix.F_WRLCK)
+		release, err := filesLock.take(c.headFile.File, exclusive)
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ import (
 const Version = 1
 
 // folder holds the sockets, in a project's state folder.
-const folder = "control"
+const folder = settings.ControlFolder
 
 // maxMessage bounds a line.
 const maxMessage = 64 << 10
@@ -59,7 +59,7 @@ func Dir(place settings.Place) string {
 	return filepath.Join(place.Project(place.Workspace), folder)
 }
 
-func socketName(run string) string { return run + ".sock" }
+func socketName(run string) string { return run + settings.SocketSuffix }
 
 // at calls use with an address for a socket in dir. An address holds only 108
 // bytes, so it goes through a descriptor of the folder.

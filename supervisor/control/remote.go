@@ -42,13 +42,6 @@ func Runs(dirs settings.Dirs) (runs []Remote) {
 	return runs
 }
 
-// IsSocket reports whether a path is that of a run's socket, in any state folder.
-func IsSocket(path string) bool {
-	parts := strings.Split(path, "/")
-	ok, _ := filepath.Match("projects/????????????????/"+folder+"/"+socketName("*"), strings.Join(parts[max(0, len(parts)-4):], "/"))
-	return ok
-}
-
 // ask sends one message and returns the reply. A run that has ended replies with nothing.
 func (r Remote) ask(m message, touch func(link string)) (message, error) {
 	conn, err := dial(r.dir, socketName(r.run))

@@ -22,15 +22,19 @@ const (
 // Status is the HTTP status for an error from Dial, and sets the headers that go with it.
 func Status(err error, header http.Header) int {
 	var refusal *Refusal
-	switch {
-	case !errors.As(err, &refusal):
-		return http.StatusBadGateway
-	case refusal.RetryAfter > 0:
-		header.Set("Retry-After", strconv.Itoa(int((refusal.RetryAfter+time.Second-1)/time.Second)))
-		return http.StatusTooManyRequests
-	default:
+	if errors.As(err, &refusal) {
+		return refusal.Status(header)
+	}
+	return http.StatusBadGateway
+}
+
+// Status is the HTTP status that tells of the refusal. It may add to the header.
+func (r *Refusal) Status(header http.Header) int {
+	if r.RetryAfter <= 0 {
 		return http.StatusForbidden
 	}
+	header.Set("Retry-After", strconv.Itoa(int((r.RetryAfter+time.Second-1)/time.Second)))
+	return http.StatusTooManyRequests
 }
 
 // explain tells the client why it gets no further, in its own protocol if that can carry a reason.

@@ -18,7 +18,6 @@ import (
 	"belay/policy"
 	"belay/policy/host"
 	"belay/supervisor/event"
-	"belay/supervisor/gateway"
 	"belay/supervisor/model/dlp"
 	"belay/supervisor/model/wire"
 )
@@ -131,7 +130,7 @@ func (x *exchange) deny(status int, rule, target, why string) error {
 
 func (x *exchange) failed(w http.ResponseWriter, err error) {
 	x.record.Error = err.Error()
-	if status := gateway.Status(err, w.Header()); x.ctx.Err() == nil {
+	if status := statusOf(err, w.Header()); x.ctx.Err() == nil {
 		x.refuse(w, refusal{status, err})
 	}
 }
@@ -242,4 +241,17 @@ func (x *exchange) log(e event.Event, body []byte) {
 		e.Body = string(redactBody(dlp.Strictly(x.rules), body))
 	}
 	x.Emit(e)
+}
+
+// forbidden is the gateway's error for a connection that the policy forbids.
+type forbidden interface {
+	error
+	Status(http.Header) int
+}
+
+func statusOf(err error, header http.Header) int {
+	if refused, ok := errors.AsType[forbidden](err); ok {
+		return refused.Status(header)
+	}
+	return http.StatusBadGateway
 }

@@ -29,7 +29,7 @@ const (
 // maxLinks is the kernel's limit on symlinks in one path.
 const maxLinks = 40
 
-var alwaysPrivate = []string{"/tmp", "/var/tmp", "/run", "/dev/shm"}
+var alwaysPrivate = policy.AlwaysPrivate()
 
 // Private lists the folders that start empty: the layout's, and those that
 // every sandbox has.

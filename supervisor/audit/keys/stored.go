@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 const (
@@ -29,7 +30,8 @@ func generate() []byte {
 
 func (o Options) local(path string) (string, error) {
 	text, mode, err := o.readOrMake(path, func() ([]byte, error) { return append(generate(), '\n'), nil })
-	if err == nil && mode.Perm()&0o077 != 0 {
+	// Windows has no modes: there, the folder's access list keeps others out.
+	if err == nil && mode.Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 		err = fmt.Errorf("others may use it\nhint: chmod 600 %s", path)
 	}
 	return string(text), err

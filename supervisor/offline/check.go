@@ -1,33 +1,36 @@
-package supervisor
+package offline
 
 import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"belay/internal/posix"
 	"belay/policy"
+	"belay/policy/glob"
 	"belay/settings"
-	"belay/supervisor/sandbox"
 )
+
+// Consult runs the plugins that a verdict is referred to, if it is.
+type Consult func(*policy.Policy, policy.Options, policy.Request, policy.Verdict) policy.Verdict
 
 // Check gives the verdict that a run would reach, and runs nothing. What is
 // command, read, write, delete, connect, socket or mcp.
-func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.Verdict, error) {
-	facts, dir := Facts(o.Workspace), o.Workspace
-	if here, err := os.Getwd(); err == nil && sandbox.Within(settings.RealPath(here), o.Workspace) {
-		dir = settings.RealPath(here)
+func Check(rules *policy.Policy, o policy.Options, what, target string, consult Consult) (policy.Verdict, error) {
+	facts, dir := factsAtRest(o.Workspace), o.Workspace
+	if here, err := os.Getwd(); err == nil && glob.Within(posix.From(settings.RealPath(here)), o.Workspace) {
+		dir = posix.From(settings.RealPath(here))
 	}
-	path := target
-	if target == "~" || strings.HasPrefix(target, "~/") {
-		path = o.Home + target[1:]
-	} else if !filepath.IsAbs(target) {
-		path = dir + "/" + target
+	path := posix.From(target)
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = o.Home + path[1:]
+	} else if !posix.IsAbs(path) {
+		path = dir + "/" + path
 	}
 	var request policy.Request
 	var err error
@@ -35,7 +38,7 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 	case "command":
 		v := rules.JudgeText(target, dir, facts)
 		for _, request := range execsIn(target, dir) {
-			v = consultDry(rules, o, request, rules.Refer(request, v))
+			v = consult(rules, o, request, rules.Refer(request, v))
 		}
 		return v, nil
 	case "connect":
@@ -44,8 +47,8 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 		}
 	case "socket":
 		request = policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, Path: policy.Resolve(path)}
-		if closesApprovals(request.Path) {
-			return ownSocket, nil
+		if ClosesApprovals(request.Path) {
+			return OwnSocket, nil
 		}
 	case "mcp":
 		request = policy.Request{Kind: policy.KindMCP, Op: policy.OpCall, Name: target}
@@ -58,17 +61,18 @@ func Check(rules *policy.Policy, o policy.Options, what, target string) (policy.
 	if err != nil {
 		return policy.Verdict{}, err
 	}
-	return consultDry(rules, o, request, rules.Judge(request, facts)), nil
+	return consult(rules, o, request, rules.Judge(request, facts)), nil
 }
 
 // pathRequest is what the file system would ask for the operation.
 func pathRequest(op policy.Op, path string) policy.Request {
 	request := policy.Request{Kind: policy.KindFile, Op: op, Path: policy.Resolve(path)}
 	if op == policy.OpDelete {
-		dir, name := filepath.Split(strings.TrimRight(path, "/"))
-		request.Path = filepath.Join(policy.Resolve(dir), name)
+		path = strings.TrimRight(path, "/")
+		name := strings.LastIndexByte(path, '/') + 1
+		request.Path = posix.Join(policy.Resolve(path[:name]), path[name:])
 	}
-	info, err := os.Lstat(request.Path)
+	info, err := posix.Lstat(request.Path)
 	request.IsDir = err == nil && info.IsDir()
 	switch {
 	case op == policy.OpRead && request.IsDir:

@@ -1,14 +1,15 @@
-package supervisor
+package offline
 
 import (
 	"io/fs"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
+	"belay/internal/posix"
 	"belay/policy"
+	"belay/policy/glob"
 	"belay/repo"
-	"belay/supervisor/sandbox"
 )
 
 // The limits on weighing one deletion: the files counted, and those of them
@@ -18,8 +19,8 @@ const (
 	maxCompared = 2_000
 )
 
-// facts answers the policy's questions about a workspace.
-type facts struct {
+// Facts answers the policy's questions about a workspace.
+type Facts struct {
 	workspace string
 	repo      *repo.Repo
 	// created reports whether this run made a path in the workspace.
@@ -30,51 +31,52 @@ type facts struct {
 	shelved sync.Map
 }
 
-// Facts are a workspace's facts outside a run, for judging without running.
-func Facts(workspace string) policy.Facts {
-	return &facts{
-		workspace: workspace,
-		repo:      repo.Open(workspace),
-		created:   func(string) bool { return false },
-		scratch: func(path string) bool {
-			return withinAny(path, sandbox.Private(policy.Layout{})) && !sandbox.Within(workspace, path)
-		},
-	}
+// NewFacts takes from a run what only it knows.
+func NewFacts(workspace string, created, scratch func(path string) bool) *Facts {
+	return &Facts{workspace: workspace, repo: repo.Open(workspace), created: created, scratch: scratch}
 }
 
-func withinAny(path string, dirs []string) bool {
-	for _, dir := range dirs {
-		if sandbox.Within(path, dir) {
-			return true
-		}
-	}
-	return false
+// For is the same workspace as another run knows it.
+func (f *Facts) For(created, scratch func(path string) bool) *Facts {
+	return &Facts{workspace: f.workspace, repo: f.repo, created: created, scratch: scratch}
 }
 
-func (f *facts) Committed(path string) bool { return f.repo.Committed(path) }
+// factsAtRest are a workspace's facts outside a run.
+func factsAtRest(workspace string) *Facts {
+	return NewFacts(workspace, func(string) bool { return false }, func(path string) bool {
+		return slices.ContainsFunc(policy.AlwaysPrivate(), func(dir string) bool { return glob.Within(path, dir) }) && !glob.Within(workspace, path)
+	})
+}
 
-func (f *facts) Loss(paths []string) policy.Loss {
+// Top is the root of the repository that holds the workspace.
+func (f *Facts) Top() string { return f.repo.Top() }
+
+// Committed reports whether a file is as HEAD has it.
+func (f *Facts) Committed(path string) bool { return f.repo.Committed(path) }
+
+// Loss weighs what deleting the paths would take.
+func (f *Facts) Loss(paths []string) policy.Loss {
 	var loss policy.Loss
 	for _, top := range paths {
-		if !sandbox.Within(top, f.workspace) && f.scratch(top) {
+		if !glob.Within(top, f.workspace) && f.scratch(top) {
 			loss.Disposable++
 			continue
 		}
-		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
+		_ = posix.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
 			switch {
 			case loss.Files >= maxWeighed:
 				loss.Partial = true
-				return filepath.SkipAll
+				return fs.SkipAll
 			case entry == nil:
 				// What cannot be read here cannot be deleted there.
 			case !entry.IsDir():
 				f.count(path, &loss)
 			case path != top && entry.Name() == ".git":
 				// A repository's own files are not changes that it lacks.
-				return filepath.SkipDir
+				return fs.SkipDir
 			case f.disposable(path, true):
 				loss.Disposable += countFiles(path, maxWeighed-loss.Disposable)
-				return filepath.SkipDir
+				return fs.SkipDir
 			}
 			return nil
 		})
@@ -82,10 +84,10 @@ func (f *facts) Loss(paths []string) policy.Loss {
 	return loss
 }
 
-func (f *facts) count(path string, loss *policy.Loss) {
-	if !f.isWork(path) {
+func (f *Facts) count(path string, loss *policy.Loss) {
+	if !f.IsWork(path) {
 		loss.Disposable++
-		if isLocalData(filepath.Base(path)) && !f.created(path) {
+		if isLocalData(posix.Base(path)) && !f.created(path) {
 			loss.Local++
 		}
 		return
@@ -102,9 +104,9 @@ func (f *facts) count(path string, loss *policy.Loss) {
 }
 
 func countFiles(dir string, limit int) (files int) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	_ = posix.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if files >= limit {
-			return filepath.SkipAll
+			return fs.SkipAll
 		}
 		if err == nil && !entry.IsDir() {
 			files++
@@ -116,15 +118,15 @@ func countFiles(dir string, limit int) (files int) {
 
 // disposable reports whether a path in the workspace is ignored by git or is
 // build output, with nothing tracked at or beneath it.
-func (f *facts) disposable(path string, isDir bool) bool {
-	return path != f.workspace && sandbox.Within(path, f.workspace) && !inGitFolder(path) &&
+func (f *Facts) disposable(path string, isDir bool) bool {
+	return path != f.workspace && glob.Within(path, f.workspace) && !inGitFolder(path) &&
 		!f.repo.Tracked(path) && (f.repo.Ignored(path, isDir) || isOutput(f.workspace, path, isDir))
 }
 
-// isWork reports whether a file is the user's work: not scratch, not this run's
+// IsWork reports whether a file is the user's work: not scratch, not this run's
 // own, and not a build's.
-func (f *facts) isWork(path string) bool {
-	if !sandbox.Within(path, f.workspace) {
+func (f *Facts) IsWork(path string) bool {
+	if !glob.Within(path, f.workspace) {
 		return !f.scratch(path)
 	}
 	if f.isOwn(path) || strings.HasSuffix(path, ".lock") && inGitFolder(path) {
@@ -135,43 +137,26 @@ func (f *facts) isWork(path string) bool {
 
 // isOwn reports whether a file is this run's own. git writes the user's files
 // anew at a checkout or a stash, which does not make them so.
-func (f *facts) isOwn(path string) bool {
+func (f *Facts) isOwn(path string) bool {
 	if _, shelved := f.shelved.Load(path); shelved || !f.created(path) {
 		return false
 	}
 	if !f.repo.Tracked(path) {
 		return true
 	}
-	for dir := filepath.Dir(path); sandbox.Within(dir, f.workspace); dir = filepath.Dir(dir) {
-		if f.created(filepath.Join(dir, ".git")) {
+	for dir := posix.Dir(path); glob.Within(dir, f.workspace); dir = posix.Dir(dir) {
+		if f.created(posix.Join(dir, ".git")) {
 			return true
 		}
 	}
 	return false
 }
 
-// shelve notes that git is about to delete a file, which it may bring back.
-func (f *facts) shelve(path string) {
+// Shelve notes that git is about to delete a file, which it may bring back.
+func (f *Facts) Shelve(path string) {
 	if !inGitFolder(path) && !f.created(path) {
 		f.shelved.Store(path, true)
 	}
 }
 
 func inGitFolder(path string) bool { return strings.Contains(path, "/.git/") }
-
-// isScratch reports whether a path outside the workspace is private to the run,
-// a cache, or in one of the dot-folders of home that the agent keeps its state in.
-func (r *Run) isScratch(path string) bool {
-	if sandbox.Within(r.info.Workspace, path) {
-		return false
-	}
-	switch r.box.MountOf(path) {
-	case sandbox.Scratch, sandbox.Direct:
-		return true
-	case sandbox.Served:
-		return strings.HasPrefix(path, r.place.Home+"/.") &&
-			r.policy.Load().Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpDelete, Path: path}, nil).Permits()
-	default:
-		return false
-	}
-}

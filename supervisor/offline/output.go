@@ -1,12 +1,13 @@
-package supervisor
+package offline
 
 import (
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
-	"golang.org/x/sys/unix"
+	"belay/internal/posix"
 )
 
 // isOutput recognises what builds make, for a project with no .gitignore to say
@@ -14,12 +15,12 @@ import (
 func isOutput(workspace, path string, isDir bool) bool {
 	dir := path
 	if !isDir {
-		if isOutputFile(filepath.Base(path)) || isCompiled(path) {
+		if isOutputFile(posix.Base(path)) || isCompiled(path) {
 			return true
 		}
-		dir = filepath.Dir(path)
+		dir = posix.Dir(path)
 	}
-	for ; len(dir) > len(workspace); dir = filepath.Dir(dir) {
+	for ; len(dir) > len(workspace); dir = posix.Dir(dir) {
 		if isOutputFolder(dir) {
 			return true
 		}
@@ -45,22 +46,27 @@ func isLocalData(name string) bool {
 }
 
 func isOutputFolder(dir string) bool {
-	switch name := filepath.Base(dir); name {
+	switch name := posix.Base(dir); name {
 	case "node_modules", "__pycache__", "CMakeFiles", "autom4te.cache", ".libs", ".deps", ".next", ".nuxt", ".turbo",
 		".parcel-cache", ".svelte-kit", ".gradle", ".tox", ".venv":
 		return true
 	default:
 		// Cargo, pytest and others tag their folders for backup tools.
-		return strings.HasSuffix(name, ".egg-info") || unix.Access(dir+"/CACHEDIR.TAG", unix.F_OK) == nil
+		return strings.HasSuffix(name, ".egg-info") || exists(dir+"/CACHEDIR.TAG")
 	}
 }
 
+func exists(path string) bool {
+	_, err := posix.Stat(path)
+	return err == nil
+}
+
 func isCompiled(path string) bool {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+	if info, err := posix.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return false
 	}
 	// It may have become a FIFO since, whose opening would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	file, err := posix.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|posix.NoFollow, 0)
 	if err != nil {
 		return false
 	}

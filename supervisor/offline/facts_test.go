@@ -1,4 +1,4 @@
-package supervisor
+package offline
 
 import (
 	"os/exec"
@@ -42,7 +42,7 @@ func TestLossTellsWorkFromOutput(t *testing.T) {
 		for name := range strings.FieldsSeq(names) {
 			paths = append(paths, filepath.Join(workspace, name))
 		}
-		if got := Facts(workspace).Loss(paths); got != want {
+		if got := factsAtRest(workspace).Loss(paths); got != want {
 			t.Errorf("%s: got %+v, want %+v", names, got, want)
 		}
 	}
