@@ -11,7 +11,7 @@ import (
 )
 
 // programs are built once, and are on PATH in every test.
-var programs = []string{"../cmd/belay", "./probe", "./netprobe", "./churn", "./mcpserver"}
+var programs = []string{"../cmd/belay", "./probe", "./netprobe", "./churn", "./mcpserver", "./puppet"}
 
 // furnishings put more beside them. Files with a build tag add to it.
 var furnishings []func(bin string) error

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,7 @@ type Settings struct {
 	Screen      Screen      `yaml:"screen"`
 	Checkpoints Checkpoints `yaml:"checkpoints"`
 	Audit       Audit       `yaml:"audit"`
+	ACP         ACP         `yaml:"acp"`
 }
 
 // Approval holds the settings for prompts.
@@ -43,6 +45,7 @@ func Defaults() Settings {
 		Screen:      defaultScreen(),
 		Checkpoints: defaultCheckpoints(),
 		Audit:       defaultAudit(),
+		ACP:         ACP{MaxRead: 10 << 20},
 	}
 }
 
@@ -66,7 +69,7 @@ func Load(dirs Dirs) (Settings, error) {
 	if s.Version != 1 {
 		return s, fmt.Errorf("%s: version %d is not one that this belay reads\nhint: write version: 1, or upgrade belay", path, s.Version)
 	}
-	if err := s.Audit.check(); err != nil {
+	if err := cmp.Or(s.Audit.check(), s.ACP.check()); err != nil {
 		return s, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil

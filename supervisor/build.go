@@ -114,6 +114,7 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 		r.provideOpener(&spec)
 		provideBinary(&spec)
 	}
+	r.provideDeputy(&spec)
 	r.fitAgent(&spec)
 	r.routeRemotes(&spec)
 	if r.tier.NoFUSE {

@@ -54,7 +54,8 @@ func (r *Run) settle(ctx context.Context, request policy.Request, verdict policy
 func (r *Run) factor(kind policy.Kind, named policy.Factor) policy.Factor {
 	switch {
 	case named != "":
-	case kind == policy.KindCommand:
+	case kind == policy.KindCommand && !r.hasEditor():
+		// An editor's prompt has buttons alone.
 		named = policy.FactorMath
 	default:
 		named = policy.FactorConfirm
@@ -67,7 +68,7 @@ func (r *Run) factor(kind policy.Kind, named policy.Factor) policy.Factor {
 
 // hasApprover reports whether there is a person to ask. A headless run has one only if the user has said so.
 func (r *Run) hasApprover() bool {
-	return (r.root().options.Terminal != nil || r.options.Approval != "") && r.options.Approval != ApprovalDeny
+	return (r.root().options.Terminal != nil || r.hasEditor() || r.options.Approval != "") && r.options.Approval != ApprovalDeny
 }
 
 // canAsk reports whether a person could approve the verdict.

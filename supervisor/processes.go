@@ -24,10 +24,10 @@ const maxChain = 64
 type process struct {
 	pid    int
 	parent *process
-	// root marks the run's own command.
-	root    bool
-	program string
-	argv    []string
+	// root marks the run's own command, and deputy the process that serves an editor's methods.
+	root, deputy bool
+	program      string
+	argv         []string
 	// label is its command line, without an agent's wrapper.
 	label string
 	// job is the agent's command that it is part of, or nil in the agent itself.
@@ -53,6 +53,8 @@ type processTable struct {
 	mu       sync.Mutex
 	byThread map[int]*process
 	highest  int
+	// PID 1 starts the deputy, if there is one, and then the command.
+	awaitsDeputy, hasRoot bool
 	// pruneAt is the size at which the dead are dropped, well before the kernel
 	// comes round to their numbers again.
 	pruneAt int
@@ -74,7 +76,12 @@ func (t *processTable) find(tid int) *process {
 	}
 	p := t.byThread[status.PID]
 	if p == nil {
-		p = &process{pid: status.PID, parent: t.find(status.Parent), root: t.highest == 0, label: status.Name}
+		p = &process{pid: status.PID, parent: t.find(status.Parent), label: status.Name}
+		if t.awaitsDeputy {
+			p.deputy, t.awaitsDeputy = true, false
+		} else if p.parent == nil && !t.hasRoot {
+			p.root, t.hasRoot = true, true
+		}
 		if from := p.parent; from != nil {
 			p.program, p.argv, p.label = from.program, from.argv, from.label
 			p.job, p.trigger, p.inText = from.job, from.trigger, from.inText

@@ -61,6 +61,9 @@ type Options struct {
 	Terminal *Size
 	// Stdin, Stdout and Stderr, if set, take the place of belay's own in a headless run.
 	Stdin, Stdout, Stderr *os.File
+
+	// deputy is belay's own path in a run for an editor, which then is asked.
+	deputy string
 }
 
 // Info is what stays the same throughout a run.

@@ -8,11 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"belay/supervisor"
+	"belay/supervisor/acp/deputy"
 	"belay/tui/rescue"
 )
 
 func main() {
 	rescue.Main()
+	deputy.Main()
 	os.Exit(rescue.Guard(crashContext, supervisor.StatusFailed, func() int { return report(rootCommand().Execute()) }))
 }
 
@@ -23,7 +25,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(agentCommands()...)
 	root.AddCommand(checkpointCommand(), trashCommand(), demoCommand())
 	root.AddCommand(policyCommand())
-	root.AddCommand(mcpCommand())
+	root.AddCommand(mcpCommand(), acpCommand())
 	root.AddCommand(wasmCommand())
 	root.AddCommand(approvalsCommand(), authCommand(), grantsCommand())
 	root.AddCommand(auditCommand(), runsCommand(), reportCommand())

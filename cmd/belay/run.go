@@ -29,15 +29,20 @@ type runFlags struct {
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
+	f.registerCommon(flags)
+	flags.StringVar(&f.name, "name", "", "inside a run: the sub-agent's `name` in the feed")
+	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask unless --approval is set")
+	flags.StringVar(&f.panel, "panel", "on", "the feed beside the agent: `on|off`")
+}
+
+// registerCommon leaves out what an editor's run has no use for.
+func (f *runFlags) registerCommon(flags *pflag.FlagSet) {
 	f.set = flags
 	policyFlags(flags, &f.Selection)
-	flags.StringVar(&f.name, "name", "", "inside a run: the sub-agent's `name` in the feed")
 	flags.StringArrayVar(&f.KeepEnv, "env", nil, "keep the variable `NAME`, which the policy would drop")
 	flags.StringVar(&f.EventsFile, "events", "", "also append each event to this `file`, as a JSON line")
 	flags.StringVar(&f.Approval, "approval", "", "the least `factor` for every prompt: confirm, math, totp or webauthn; api serves the API; deny asks nothing")
 	flags.BoolVar(&f.Reduced, "reduced", false, "accept a weaker sandbox where the full one cannot be had")
-	flags.BoolVar(&f.headless, "headless", false, "use no screen, and deny what would ask unless --approval is set")
-	flags.StringVar(&f.panel, "panel", "on", "the feed beside the agent: `on|off`")
 }
 
 func runCommand() *cobra.Command {
@@ -64,6 +69,15 @@ func failed(err error) error {
 	return exitError{status: supervisor.StatusFailed, err: err}
 }
 
+func (f runFlags) checkEnv() error {
+	for _, entry := range f.KeepEnv {
+		if name, _, hasValue := strings.Cut(entry, "="); hasValue {
+			return failed(fmt.Errorf("--env takes a name, and no value\nhint: set it first, as in %s=... belay run --env %[1]s", name))
+		}
+	}
+	return nil
+}
+
 // run runs a command to its end, on the screen if there is a terminal.
 func (f runFlags) run(argv []string) error {
 	if len(argv) == 0 {
@@ -72,10 +86,8 @@ func (f runFlags) run(argv []string) error {
 	if f.panel != "on" && f.panel != "off" {
 		return failed(fmt.Errorf("unknown panel %q\nhint: use --panel on or --panel off", f.panel))
 	}
-	for _, entry := range f.KeepEnv {
-		if name, _, hasValue := strings.Cut(entry, "="); hasValue {
-			return failed(fmt.Errorf("--env takes a name, and no value\nhint: set it first, as in %s=... belay run --env %[1]s", name))
-		}
+	if err := f.checkEnv(); err != nil {
+		return err
 	}
 	f.Argv, f.AskTrust, f.CatchSignals = argv, askTrust, true
 	if inner.Inside() {

@@ -32,6 +32,13 @@ func (f *Feed) Add(e Event) Event {
 	return e
 }
 
+// Last is the number of the latest event.
+func (f *Feed) Last() uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.last
+}
+
 // Since returns the kept events numbered above seq, and a channel that closes
 // when there are more. A gap in the numbers shows that a reader fell behind.
 func (f *Feed) Since(seq uint64) ([]Event, <-chan struct{}) {

@@ -17,7 +17,7 @@ func (s *Session) Relay(ctx context.Context, client, server *rpc.Stream) {
 	for m, err := range server.Messages() {
 		if errors.Is(err, rpc.ErrTooLarge) {
 			// Whose answer it was is not known, and none must be left waiting.
-			s.failAll(client, rpc.Errorf(rpc.CodeInternal, "the server's answer was not passed on: %s", plain(err)))
+			s.failAll(client, rpc.Errorf(rpc.CodeInternal, "the server's answer was not passed on: %s", rpc.Plain(err)))
 		}
 		client.Send(s.fromServer(m, err))
 	}

@@ -162,19 +162,17 @@ func (s *Session) fromServer(m rpc.Message, err error) []byte {
 	}
 	if err != nil {
 		s.dropped(err, false)
-		return rpc.Failure(p.id, rpc.Errorf(rpc.CodeInternal, "the server's answer was not passed on: %s", plain(err)))
+		return rpc.Failure(p.id, rpc.Errorf(rpc.CodeInternal, "the server's answer was not passed on: %s", rpc.Plain(err)))
 	}
 	return answer
 }
-
-func plain(err error) string { return strings.TrimPrefix(err.Error(), "belay: ") }
 
 // dropped tells of the first message that a server had dropped. One that comes just after a cancellation is no fault.
 func (s *Session) dropped(err error, quiet bool) {
 	if s.isNews("dropped " + strings.TrimRight(err.Error(), "0123456789")) {
 		s.Emit(event.Event{
 			Kind: policy.KindMCP, Op: event.OpFail, PID: s.pid, Rule: "mcp-protocol", Quiet: quiet,
-			Target: "a message from " + s.name + " was dropped", Reason: event.Shorten(plain(err), maxDetail),
+			Target: "a message from " + s.name + " was dropped", Reason: event.Shorten(rpc.Plain(err), maxDetail),
 		})
 	}
 }

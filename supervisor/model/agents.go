@@ -221,7 +221,8 @@ func opencodeVariable(text string) (string, bool) {
 // SetMember sets a string deep in an object, and makes the objects on the way.
 func SetMember(object json.RawMessage, path []string, value string) json.RawMessage {
 	if len(path) == 0 {
-		return json.RawMessage(strconv.Quote(value))
+		text, _ := json.Marshal(value) // a string cannot fail
+		return text
 	}
 	var members map[string]json.RawMessage
 	if _ = json.Unmarshal(object, &members); members == nil {

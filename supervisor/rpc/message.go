@@ -37,6 +37,9 @@ func Errorf(code int, format string, args ...any) *Error {
 	return &Error{code, "belay: " + fmt.Sprintf(format, args...)}
 }
 
+// Plain is an error's text without the start that Errorf gives it.
+func Plain(err error) string { return strings.TrimPrefix(err.Error(), "belay: ") }
+
 // Message is a request, a notification or a response. Its nodes point into Raw.
 type Message struct {
 	Raw  []byte
@@ -145,6 +148,11 @@ func Encode[T any](value T) json.RawMessage {
 // Request asks for something under an ID that is a string.
 func Request[T any](id, method string, params T) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":%s,"params":%s}`, Encode(id), Encode(method), Encode(params))
+}
+
+// Notification tells something, and gets no answer.
+func Notification[T any](method string, params T) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%s,"params":%s}`, Encode(method), Encode(params))
 }
 
 // Success answers a request.

@@ -37,6 +37,8 @@ type pid1 struct {
 	tier Tier
 	// streams are the command's standard input, output and error.
 	streams [3]int
+	// deputy is that end of its socket, if there is to be one.
+	deputy int
 	// command is its pid, once it runs.
 	command atomic.Int64
 }
@@ -104,6 +106,12 @@ func (p *pid1) setUp() error {
 		if err := unix.Dup3(slave, 2, 0); err != nil {
 			return err
 		}
+	} else if p.spec.DeputyProgram != "" {
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err != nil {
+			return fmt.Errorf("make a socket pair: %w", err)
+		}
+		p.deputy, fds = pair[0], append(fds, pair[1])
 	}
 	abi, listener, err := p.confine()
 	if err != nil {
@@ -176,6 +184,10 @@ func openTerminal(size Size) (master, slave int, err error) {
 
 // run starts the command and reaps until it ends.
 func (p *pid1) run() int {
+	if err := p.spawnDeputy(); err != nil {
+		_, _ = unix.Write(p.streams[2], fmt.Appendf(nil, "belay: cannot run %q in the sandbox: %v\n", p.spec.DeputyProgram, err))
+		return 125
+	}
 	pid, err := p.spawn()
 	if err != nil {
 		// On EPERM the supervisor has already named the rule.
@@ -222,6 +234,20 @@ func (p *pid1) spawn() (int, error) {
 		attr.Sys.Foreground, attr.Sys.Ctty = true, p.streams[0]
 	}
 	return syscall.ForkExec(p.spec.Program, p.spec.Argv, attr)
+}
+
+func (p *pid1) spawnDeputy() error {
+	if p.deputy == 0 {
+		return nil
+	}
+	defer unix.Close(p.deputy)
+	_, err := syscall.ForkExec(p.spec.DeputyProgram, p.spec.DeputyArgv, &syscall.ProcAttr{
+		Dir:   p.spec.Dir,
+		Env:   p.spec.Env,
+		Files: []uintptr{uintptr(p.deputy), uintptr(p.deputy), uintptr(p.streams[2])},
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	})
+	return err
 }
 
 // endTheRest ends what outlived the command, gently first so that locks and

@@ -41,6 +41,10 @@ type Spec struct {
 	Argv     []string
 	Env      []string
 	Dir      string
+	// DeputyProgram, if set, starts before the command, with the same rights,
+	// and with Sandbox.Deputy for its input and output. It excludes Terminal.
+	DeputyProgram string
+	DeputyArgv    []string
 }
 
 // File is a file that exists only inside the sandbox.
@@ -54,9 +58,10 @@ type File struct {
 // Sandbox is the supervisor's handle on PID 1.
 type Sandbox struct {
 	// Listener receives the trapped system calls. Terminal is the PTY's master.
-	// Both are set by Build, and are the caller's to close.
+	// They and Deputy are set by Build, and are the caller's to close.
 	Listener *os.File
 	Terminal *os.File
+	Deputy   *os.File
 	// LandlockABI is the version that is in force.
 	LandlockABI int
 	Tier        Tier
@@ -171,6 +176,8 @@ func (s *Sandbox) Build(spec Spec, serve func(fd int) error) error {
 	}
 	if spec.Terminal != nil {
 		s.Terminal = next("ptmx")
+	} else if spec.DeputyProgram != "" {
+		s.Deputy = next("deputy")
 	}
 	if !s.Tier.Ptrace {
 		s.Listener = next("seccomp")
