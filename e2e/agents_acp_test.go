@@ -60,7 +60,7 @@ func TestAgentsTakeATurnForAnEditor(t *testing.T) {
 			if !modelSaw(model, "got {") || modelSaw(model, "small_erase") {
 				t.Errorf("the editor's server was not mediated; the results: %q", lastResults(model))
 			}
-			wantTurnTaken(t, p, model)
+			wantTurnTaken(t, p, model, "rm -rf docs")
 			eventOf(t, p, policy.KindMCP, "small/echo")
 			p.Belay("checkpoint", "rollback", "last", "--yes").Want(0)
 			if p.Read("hello.txt") != "hello\n" || p.Exists("made") || !p.Exists("docs/work.md") {

@@ -24,7 +24,7 @@ func aTurn(p *project) []mockmodel.Step {
 	}
 }
 
-func wantTurnTaken(t *testing.T, p *project, model *mockmodel.Model) {
+func wantTurnTaken(t *testing.T, p *project, model *mockmodel.Model, asked ...string) {
 	t.Helper()
 	if !p.Exists("made") || p.Read("hello.txt") != "goodbye\n" {
 		t.Errorf("the turn was not taken; its results: %q", lastResults(model))
@@ -32,7 +32,7 @@ func wantTurnTaken(t *testing.T, p *project, model *mockmodel.Model) {
 	if !modelSaw(model, "Permission denied") || modelSaw(model, "not-for-the-model") {
 		t.Errorf("the secret was not denied; the results: %q", lastResults(model))
 	}
-	p.wantQuiet(".env")
+	p.wantQuiet(append(asked, ".env")...)
 }
 
 func modelSaw(model *mockmodel.Model, text string) bool {

@@ -189,3 +189,15 @@ func BenchmarkMCPCall(b *testing.B) {
 		})
 	}
 }
+
+func TestMCPRulesThatCannotBeHeldStopTheRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	agent := pretendClaude(p)
+	p.Write("~/.claude.json", `{"mcpServers": {"small": {"type": "sse", "url": "https://old.test/sse"}}}`)
+	run := func(rules string) result { return p.talk("", "run", withPolicy(p, rules), "--", agent) }
+	run(noErasing).Want(125).Says("does not speak sse", "direct: true")
+	run("").Want(0).Says("small is not mediated")
+	run(noErasing + "network: [{hosts: [old.test], decision: deny}]\n").Want(0)
+	run(noErasing + "mcp_servers: [{server: small, direct: true}]\n").Want(0).Omits("mediated")
+}

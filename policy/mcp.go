@@ -65,6 +65,20 @@ func (p *Policy) judgeMCP(r Request) Verdict {
 	return noMatch
 }
 
+// AllowsEveryTool reports whether no call to a server could be denied, asked about or audited.
+func (p *Policy) AllowsEveryTool(server string) bool {
+	for _, rule := range p.mcp {
+		switch {
+		case !namedBy(rule.servers, server):
+		case rule.verdict.Decision != Allow:
+			return false
+		case slices.Contains(rule.tools, "*"):
+			return true
+		}
+	}
+	return false
+}
+
 // Pinning is what happens when a tool's definition differs from the one first seen.
 type Pinning string
 

@@ -116,7 +116,9 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 	}
 	r.provideDeputy(&spec)
 	r.fitAgent(&spec)
-	r.routeRemotes(&spec)
+	if err := r.routeRemotes(&spec); err != nil {
+		return err
+	}
 	if r.tier.NoFUSE {
 		if r.policy.Load().JudgesFiles() {
 			return errors.New("without FUSE no plugin can be asked about files\nhint: take paths out of the plugin's rule")

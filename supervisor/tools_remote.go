@@ -16,6 +16,7 @@ import (
 
 	"belay/policy"
 	"belay/policy/host"
+	"belay/settings"
 	"belay/supervisor/event"
 	"belay/supervisor/mcp"
 	"belay/supervisor/mcp/declared"
@@ -29,7 +30,7 @@ const (
 )
 
 // routeRemotes finds the agent's settings, and points it at a proxy for each HTTP server in them.
-func (r *Run) routeRemotes(spec *sandbox.Spec) {
+func (r *Run) routeRemotes(spec *sandbox.Spec) error {
 	t := &r.tools
 	t.launch = declared.Launch{
 		Agent: r.info.Agent, Home: r.place.Home, Dirs: []string{r.info.Workspace, spec.Dir},
@@ -44,33 +45,57 @@ func (r *Run) routeRemotes(spec *sandbox.Spec) {
 		}
 		proxy, err := r.proxyFor(s)
 		if err != nil {
-			r.Emit(event.Event{
-				Kind: event.KindPolicy, Op: "warn", Target: "no mcp rule applies to the server " + name, Reason: err.Error(),
-				Instead: "only the network's rules do",
-			})
+			if err := r.leaveUnmediated(s, err); err != nil {
+				return err
+			}
 			continue
 		}
 		t.remotes["/"+name], s.URL = proxy, fmt.Sprintf("http://127.0.0.1:%d/%s", toolsPort, url.PathEscape(name))
 		routed = append(routed, s)
 	}
 	if routed == nil {
-		return
+		return nil
 	}
 	override := t.launch.Redirect(routed, toolsSettings)
 	spec.Argv = append(spec.Argv[:1:1], override.Args...)
 	for name, value := range override.Variables {
 		spec.Env = setEnv(spec.Env, name, value)
 	}
-	if override.File != "" {
-		spec.Files[toolsSettings] = sandbox.File{Mode: 0o400, Content: override.File}
+	path := override.Path
+	if path != "" && path != toolsSettings {
+		r.notice(event.KindRun, "mcp", path+" is read-only in this run, which points its HTTP servers at belay")
+		path = settings.RealPath(path)
 	}
+	if path != "" {
+		spec.Files[path] = sandbox.File{Mode: 0o400, Content: override.File}
+	}
+	return nil
+}
+
+// leaveUnmediated refuses a server that could be reached round a rule about its tools, and warns of any other.
+func (r *Run) leaveUnmediated(s declared.Server, why error) error {
+	name, reachable := nameInRules(s), true
+	if address, err := url.Parse(r.tools.launch.Expand(s.URL)); err == nil && address.Host != "" {
+		port := cmp.Or(address.Port(), map[string]string{"http": "80", "ws": "80"}[address.Scheme], "443")
+		request, err := r.remoteRequest(0, net.JoinHostPort(address.Hostname(), port))
+		reachable = err != nil || r.judge(request).Decision != policy.Deny
+	}
+	if reachable && !r.policy.Load().AllowsEveryTool(name) {
+		return fmt.Errorf("the mcp rules cannot be held for the agent's server %s: %w\nhint: deny its host, start it through `belay mcp wrap`, or give it direct: true under mcp_servers", name, why)
+	}
+	r.Emit(event.Event{
+		Kind: event.KindPolicy, Op: "warn", Target: "the MCP server " + name + " is not mediated", Reason: why.Error(),
+		Instead: "only the network's rules apply to it; direct: true under mcp_servers accepts that",
+	})
+	return nil
 }
 
 func (r *Run) proxyFor(s declared.Server) (*mcp.Proxy, error) {
+	if err := r.tools.launch.CanRedirect(s); err != nil {
+		return nil, err
+	}
 	address, err := mcp.ParseURL(r.tools.launch.Expand(s.URL))
 	switch {
-	case s.Transport != "":
-		return nil, fmt.Errorf("belay does not speak %s", s.Transport)
 	case r.tier.Shared:
 		return nil, errors.New("without namespaces the agent cannot be pointed elsewhere")
 	case err != nil:
@@ -82,18 +107,26 @@ func (r *Run) proxyFor(s declared.Server) (*mcp.Proxy, error) {
 
 // dialRemote goes through the gateway, so that a server's host needs a network rule like any other.
 func (r *Run) dialRemote(ctx context.Context, _, address string) (net.Conn, error) {
+	request, err := r.remoteRequest(mcp.Caller(ctx), address)
+	if err != nil {
+		return nil, err
+	}
+	return r.gateway.Dial(ctx, request)
+}
+
+func (r *Run) remoteRequest(pid int, address string) (policy.Request, error) {
 	name, digits, _ := net.SplitHostPort(address)
 	name, errName := host.Normalize(name)
 	port, errPort := strconv.ParseUint(digits, 10, 16)
 	if err := cmp.Or(errName, errPort); err != nil {
-		return nil, err
+		return policy.Request{}, err
 	}
 	if host.IsLocal(name) {
 		name = host.Local
 	}
-	request := policy.Request{Kind: policy.KindNetwork, Op: policy.OpConnect, PID: mcp.Caller(ctx), Host: name, Port: uint16(port)}
+	request := policy.Request{Kind: policy.KindNetwork, Op: policy.OpConnect, PID: pid, Host: name, Port: uint16(port)}
 	r.describe(&request)
-	return r.gateway.Dial(ctx, request)
+	return request, nil
 }
 
 // service returns what serves a destination in the supervisor, if anything does.

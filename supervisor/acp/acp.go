@@ -104,6 +104,11 @@ func Relay(ctx context.Context, c Config, peers Peers) {
 		}
 		r.Agent.End()
 	}()
+	r.readAgent()
+	r.Left()
+}
+
+func (r *relay) readAgent() {
 	for m, err := range r.Agent.Messages() {
 		if err == nil {
 			err = r.fromAgent(m)
@@ -119,7 +124,6 @@ func Relay(ctx context.Context, c Config, peers Peers) {
 	for _, each := range left {
 		r.Editor.Send(rpc.Failure(each.id, errAgentGone))
 	}
-	r.Left()
 }
 
 var errAgentGone = errors.New("the agent ended before it answered")

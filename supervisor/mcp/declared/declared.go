@@ -38,6 +38,7 @@ type Server struct {
 	Transport string
 
 	disabled bool
+	source   string
 	entry    json.RawMessage
 }
 
@@ -86,7 +87,8 @@ func (l Launch) Sources() (sources []string) {
 	case "codex":
 		sources = append([]string{l.folder("CODEX_HOME", ".codex") + "/config.toml"}, l.inProject(".codex/config.toml")...)
 	case "gemini":
-		sources = slices.Concat([]string{l.folder("GEMINI_CLI_HOME", "") + "/.gemini/settings.json"}, l.inProject(".gemini/settings.json"), []string{l.geminiSystem()})
+		system := cmp.Or(l.getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), "/etc/gemini-cli/settings.json")
+		sources = slices.Concat([]string{l.geminiFile()}, l.inProject(".gemini/settings.json"), []string{system})
 	case "opencode":
 		user := l.folder("XDG_CONFIG_HOME", ".config") + "/opencode/"
 		sources = slices.Concat([]string{user + "config.json", user + "opencode.json", user + "opencode.jsonc", l.getenv("OPENCODE_CONFIG")},
@@ -96,6 +98,10 @@ func (l Launch) Sources() (sources []string) {
 }
 
 func (l Launch) claudeFile() string { return l.folder("CLAUDE_CONFIG_DIR", "") + "/.claude.json" }
+
+func (l Launch) geminiFile() string {
+	return l.folder("GEMINI_CLI_HOME", "") + "/.gemini/settings.json"
+}
 
 // claudeConfigs are the values of --mcp-config, which takes all up to the next flag.
 func (l Launch) claudeConfigs() (values []string) {
@@ -127,23 +133,24 @@ func (l Launch) document(source string) (d document) {
 // Servers lists every entry, from the weakest to the strongest.
 func (l Launch) Servers() (servers []Server) {
 	var disabled []string
-	add := func(d document, first bool) {
+	add := func(source string, d document, first bool) {
 		disabled = slices.Concat(disabled, d.DisabledMcpServers, d.DisabledMcpjsonServers)
 		named := map[string]entries{"claude": d.Servers, "gemini": d.Servers, "codex": d.Codex, "opencode": d.Opencode}[l.Agent]
 		for _, name := range slices.Sorted(maps.Keys(named)) {
-			if first {
-				servers = slices.Insert(servers, 0, parse(name, named[name]))
+			s := parse(name, named[name])
+			if s.source = source; first {
+				servers = slices.Insert(servers, 0, s)
 			} else {
-				servers = append(servers, parse(name, named[name]))
+				servers = append(servers, s)
 			}
 		}
 	}
 	for _, source := range l.Sources() {
 		d := l.document(source)
 		// Claude Code's one file holds the weakest scope, and under projects the strongest.
-		add(d, source == l.claudeFile())
+		add(source, d, source == l.claudeFile())
 		for _, dir := range l.Dirs {
-			add(d.Projects[dir], false)
+			add(source, d.Projects[dir], false)
 		}
 	}
 	for i := range servers {

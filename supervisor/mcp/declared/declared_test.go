@@ -12,7 +12,7 @@ func TestEachAgentsServersAreFoundAndRedirected(t *testing.T) {
 		"far": {"url": "https://${HOST:-example.com}/mcp", "headers": {"Key": "k"}}}}`
 	for agent, c := range map[string]struct{ path, text, override string }{
 		"claude": {"/w/.mcp.json", common, `[--mcp-config=/f go] map[] {"mcpServers":{"far":{"headers":{"Key":"k"},"url":"here"}}}`},
-		"gemini": {"/h/.gemini/settings.json", common, `_PATH:/f] {"mcpServers":{"far":{"headers":{"Key":"k"},"url":"here"}}}`},
+		"gemini": {"/h/.gemini/settings.json", common, `{"WHO":"b"}},"far":{"headers":{"Key":"k"},"url":"here"}}} /h/.gemini/settings.json`},
 		"codex": {"/h/.codex/config.toml", "[mcp_servers]\na = {command = 'srv', args = ['--in=/x'], env = {WHO = 'a'}}\n" +
 			"b = {command = 'srv', args = ['--in=/x'], env = {WHO = 'b'}}\nfar.url = 'https://example.com/mcp'\noff = {url = 'x', enabled = false}",
 			`[-c mcp_servers.far.url="here" go]`},

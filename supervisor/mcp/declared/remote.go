@@ -1,8 +1,10 @@
 package declared
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,14 +14,7 @@ import (
 	"belay/supervisor/rpc"
 )
 
-const (
-	claudeFlag     = "--mcp-config"
-	geminiVariable = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
-)
-
-func (l Launch) geminiSystem() string {
-	return cmp.Or(l.getenv(geminiVariable), "/etc/gemini-cli/settings.json")
-}
+const claudeFlag = "--mcp-config"
 
 // Remotes picks the servers that the agent will reach by URL.
 func Remotes(servers []Server) []Server {
@@ -37,12 +32,24 @@ func Remotes(servers []Server) []Server {
 type Override struct {
 	Args      []string
 	Variables map[string]string
-	// File is the content of the settings that Args or Variables name, if they do.
-	File string
+	// File, if set, is settings that the agent must find at Path.
+	File, Path string
+}
+
+// CanRedirect says why a server is beyond Redirect, if it is.
+func (l Launch) CanRedirect(s Server) error {
+	switch {
+	case s.Transport != "":
+		return fmt.Errorf("belay does not speak %s", s.Transport)
+	case l.Agent == "gemini" && s.source != l.geminiFile():
+		return fmt.Errorf("belay can redirect only the servers in %s", l.geminiFile())
+	default:
+		return nil
+	}
 }
 
 // Redirect has the agent reach each server at its URL, which the caller has
-// changed. The rest of an entry stays. Path is where the caller will put File.
+// changed. The rest of an entry stays. Path is free for a file of settings.
 func (l Launch) Redirect(servers []Server, path string) Override {
 	o, whole := Override{Args: l.Args}, entries{}
 	for _, s := range servers {
@@ -70,16 +77,17 @@ func (l Launch) Redirect(servers []Server, path string) Override {
 			at = slices.Index(append(slices.Clone(l.Args), "--"), "--")
 		}
 		o.Args = slices.Insert(slices.Clone(l.Args), at, claudeFlag+"="+path)
-		o.File = string(rpc.Encode(entries{"mcpServers": rpc.Encode(whole)}))
+		o.Path, o.File = path, string(rpc.Encode(entries{"mcpServers": rpc.Encode(whole)}))
 	case "gemini":
-		system, named := entries{}, entries{}
-		maps.Copy(named, l.document(l.geminiSystem()).Servers)
+		// It takes stronger settings from root's files alone, so the sandbox shows it a copy of the user's.
+		all, named := entries{}, entries{}
+		maps.Copy(named, l.document(l.geminiFile()).Servers)
 		maps.Copy(named, whole)
-		if json.Unmarshal(keys.PlainJSON(l.Read(l.geminiSystem())), &system) != nil || system == nil {
-			system = entries{}
+		if json.Unmarshal(keys.PlainJSON(bytes.TrimPrefix(l.Read(l.geminiFile()), []byte("\ufeff"))), &all) != nil || all == nil {
+			all = entries{}
 		}
-		system["mcpServers"] = rpc.Encode(named)
-		o.Variables, o.File = map[string]string{geminiVariable: path}, string(rpc.Encode(system))
+		all["mcpServers"] = rpc.Encode(named)
+		o.Path, o.File = l.geminiFile(), string(rpc.Encode(all))
 	}
 	return o
 }
