@@ -218,7 +218,7 @@ func TestACPBadMessagesGetErrors(t *testing.T) {
 		`{"protocolVersion":1,"authMethods":[{"id":"key"},{"id":"one","type":"terminal"},{"id":"two","_meta":{"terminal-auth":{"command":"ls"}}}]}`)
 	answered.Says(`"authMethods":[{"id":"key"}]`)
 	e.gets(e.request("session/new", `{"cwd":`+quoted(p.Home)+"}")).Says("not in the workspace")
-	e.begin()
+	e.begin().gets("sign-in through a terminal")
 
 	for line, code := range map[string]string{
 		"logging": "-32700", "[]": "-32600", rpcResult("99", "{}"): "-32600",
@@ -297,5 +297,17 @@ func TestACPWorksInEveryTier(t *testing.T) {
 				t.Error("the write was not rolled back")
 			}
 		})
+	}
+}
+
+func TestACPCommandsKeepToTheirTimeOut(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write("~/bin/agent", "#!/bin/sh\nsleep 86398 &\nexec puppet\n")
+	e := p.Editor(p.Command("belay", "acp", withPolicy(p, "limits: {command_timeout: 1s}\n"), p.Path("~/bin/agent"))).begin()
+	p.Until("the agent's server", func() bool { return runningWith("sleep\x0086398") == 1 })
+	e.shell("sleep 1000").Says("SIGKILL")
+	if runningWith("sleep\x0086398") != 1 {
+		t.Error("what the agent started with no shell was killed too")
 	}
 }

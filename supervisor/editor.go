@@ -14,6 +14,7 @@ import (
 	"belay/supervisor/event"
 	"belay/supervisor/gate"
 	"belay/supervisor/inner"
+	"belay/supervisor/offline"
 	"belay/supervisor/rpc"
 	"belay/supervisor/sandbox"
 )
@@ -98,7 +99,7 @@ func (r *Run) execDeputy(e gate.Exec, p *process) gate.Answer {
 func (r *Run) approveRoutine(op policy.Op, paths []string) bool {
 	var verdict policy.Verdict
 	if slices.ContainsFunc(paths, func(path string) bool {
-		verdict = r.judge(pathRequest(op, path))
+		verdict = r.judge(offline.PathRequest(op, path))
 		return !verdict.Permits() || verdict.Referral != nil
 	}) {
 		return false

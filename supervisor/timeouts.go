@@ -53,7 +53,7 @@ func (r *Run) checkTimeouts(processes []sandbox.Status, elapsed time.Duration) {
 	for _, status := range processes {
 		p := r.procs.find(status.PID)
 		// What an agent starts with no shell, such as an MCP server, is meant to last.
-		if p == nil || p.job == nil || r.info.Agent != "" && !p.job.written || r.clock.stopped > 0 {
+		if p == nil || p.job == nil || (r.info.Agent != "" || r.hasEditor()) && !p.job.written || r.clock.stopped > 0 {
 			continue
 		}
 		if !seen[p.job] && p.job.clock.advance(elapsed, limits.CommandTimeout) {

@@ -60,7 +60,7 @@ type relay struct {
 	own string
 	// toAgent keeps the editor's answers to prompts from waiting behind an agent that is paused for them.
 	toAgent chan []byte
-	// opened wakes the prompts that have had no session to appear in.
+	// opened wakes the prompts and notices that have had no session or turn to appear in.
 	opened chan struct{}
 
 	calls   toolCalls
@@ -178,6 +178,7 @@ func (r *relay) admit(m rpc.Message) ([]byte, error) {
 	case methodPrompt:
 		r.sessions.begin(asked.session)
 		r.told = map[string]bool{}
+		r.wake()
 	}
 	return message, nil
 }

@@ -56,10 +56,14 @@ func (r *relay) watch(ctx context.Context) {
 		for _, request := range waiting[:min(len(waiting), maxPrompts)] {
 			r.ask(request)
 		}
-		events, more := r.Events.Since(seq)
-		for _, e := range events {
-			seq = e.Seq
-			r.tell(e)
+		var more <-chan struct{}
+		if r.hasBegun() {
+			var events []event.Event
+			events, more = r.Events.Since(seq)
+			for _, e := range events {
+				seq = e.Seq
+				r.tell(e)
+			}
 		}
 		select {
 		case <-changed:
@@ -69,6 +73,13 @@ func (r *relay) watch(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// hasBegun reports whether there has been a turn. An editor may drop what comes sooner.
+func (r *relay) hasBegun() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.told != nil
 }
 
 func (r *relay) ask(request control.Request) {
@@ -152,7 +163,7 @@ func (r *relay) tell(e event.Event) {
 	sentence := e.Sentence()
 	r.mu.Lock()
 	session, ok := r.sessions.watched()
-	if ok = ok && r.told != nil && !r.told[sentence] && len(r.told) < maxTold; ok {
+	if ok = ok && !r.told[sentence] && len(r.told) < maxTold; ok {
 		r.told[sentence] = true
 	}
 	r.mu.Unlock()

@@ -18,6 +18,10 @@ type session struct {
 func (r *relay) open(id, cwd string) {
 	rest := slices.DeleteFunc(r.sessions, func(s session) bool { return s.id == id })
 	r.sessions = append(rest[max(0, len(rest)+1-maxSessions):], session{id: id, cwd: cwd})
+	r.wake()
+}
+
+func (r *relay) wake() {
 	select {
 	case r.opened <- struct{}{}:
 	default:

@@ -56,7 +56,7 @@ func Check(rules *policy.Policy, o policy.Options, what, target string, consult 
 			err = fmt.Errorf("%q names no tool\nhint: write SERVER/TOOL, as in github/delete_repo", target)
 		}
 	default:
-		request = pathRequest(policy.Op(what), path)
+		request = PathRequest(policy.Op(what), path)
 	}
 	if err != nil {
 		return policy.Verdict{}, err
@@ -64,8 +64,8 @@ func Check(rules *policy.Policy, o policy.Options, what, target string, consult 
 	return consult(rules, o, request, rules.Judge(request, facts)), nil
 }
 
-// pathRequest is what the file system would ask for the operation.
-func pathRequest(op policy.Op, path string) policy.Request {
+// PathRequest is what the file system would ask for the operation.
+func PathRequest(op policy.Op, path string) policy.Request {
 	request := policy.Request{Kind: policy.KindFile, Op: op, Path: policy.Resolve(path)}
 	if op == policy.OpDelete {
 		path = strings.TrimRight(path, "/")
