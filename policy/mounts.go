@@ -67,6 +67,12 @@ func (p *Policy) mountOf(path string) *mount {
 	return &nowhere
 }
 
+// SameOutside reports whether the run sees at a real path what the supervisor does.
+func (p *Policy) SameOutside(path string) bool {
+	kind := p.mountOf(path).kind
+	return !p.Hidden(path) && (kind == served || kind == system || kind == direct)
+}
+
 // judgeUnserved says what the kernel does at a path that no request reaches.
 func (p *Policy) judgeUnserved(m *mount, path string, ops opSet) Verdict {
 	looks := ops&canModify == 0

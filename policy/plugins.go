@@ -84,6 +84,14 @@ type Referral struct {
 	Plugins   []*Plugin
 }
 
+// Unreferred is the verdict as it would be with no plugins.
+func (v Verdict) Unreferred() Verdict {
+	if v.Referral != nil {
+		return v.Referral.Otherwise
+	}
+	return v
+}
+
 // JudgesFiles reports whether a plugin is asked about files, which takes FUSE.
 func (p *Policy) JudgesFiles() bool {
 	return slices.ContainsFunc(p.plugins, func(each *Plugin) bool { return len(each.paths) > 0 })
@@ -141,8 +149,15 @@ func (p *Policy) aim(s *scope, l *layer, spec pluginSpec, plugin *Plugin) (err e
 	if err := plugin.Meters.Check(); err != nil {
 		return err
 	}
-	plugin.Capabilities, err = p.Capabilities(spec.Capabilities, nil)
-	return err
+	if plugin.Capabilities, err = p.Capabilities(spec.Capabilities, nil); err != nil {
+		return err
+	}
+	for _, pattern := range plugin.Capabilities.read {
+		if root := pattern.Root; p.mountOf(root).kind == kernel || p.mountOf(root).kind == private && !glob.Within(root, p.options.Workspace) {
+			return fmt.Errorf("%s is the run's own, and a plugin runs outside\nhint: take that capability away", root)
+		}
+	}
+	return nil
 }
 
 // read takes the module into memory. A reload keeps the one that it has, so that

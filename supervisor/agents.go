@@ -24,6 +24,9 @@ func (r *Run) fitAgent(spec *sandbox.Spec) {
 	if strings.HasPrefix(getEnv(spec.Env, "PATH", ""), openerDir+":") {
 		launch.files = spec.Files
 	}
+	if r.family.parent != nil {
+		launch.read = r.readAsAgent
+	}
 	var notice string
 	switch r.info.Agent {
 	case "claude":
@@ -50,6 +53,8 @@ type agentLaunch struct {
 	home, dir string
 	// files are laid over the root. It is nil if those in openerDir would not be found.
 	files map[string]sandbox.File
+	// read, if set, reads the settings: a sub-agent's arguments could name any file.
+	read func(path string) []byte
 }
 
 func getEnv(env []string, name, otherwise string) string {
@@ -191,6 +196,9 @@ func (l *agentLaunch) readSettings(path string) []byte {
 	const limit = 1 << 20
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(l.dir, path)
+	}
+	if l.read != nil {
+		return l.read(path)
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -170,6 +171,12 @@ func (r *Run) layout() policy.Layout {
 
 // startDir is the current folder if that is in the workspace, else the workspace.
 func (r *Run) startDir() string {
+	if r.family.parent != nil {
+		if dir := filepath.Clean(r.family.spawn.Dir); sandbox.Within(dir, r.info.Workspace) && !r.policy.Load().Options().EmptyWorkspace {
+			return dir
+		}
+		return r.info.Workspace
+	}
 	if dir, err := os.Getwd(); err == nil && sandbox.Within(settings.RealPath(dir), r.info.Workspace) {
 		return settings.RealPath(dir)
 	}

@@ -98,11 +98,14 @@ func (r *Run) apply(ctx context.Context, pid int, change checkpoint.Change, do f
 			return err
 		}
 	}
-	t := &r.timeline
+	t := &r.root().timeline
+	r.family.changed.Store(true)
 	// The agent's own state in home is not recorded, and must not begin a step.
 	if _, covered := t.store.Name(change.Path); covered {
 		defer t.revision.Add(1)
-		change.Step = r.stepOf(pid, change)
+		if change.Step = r.stepOf(pid, change); r.family.name != "" && change.Step.Label != "" {
+			change.Step.Label = "[" + r.family.name + "] " + change.Step.Label
+		}
 	}
 	err := t.recorder.Apply(change, do)
 	if large, ok := errors.AsType[*checkpoint.TooLargeError](err); ok {
@@ -166,6 +169,8 @@ func (r *Run) holdStill() (release func() error, err error) {
 		if len(restored) > 0 {
 			err = errors.Join(err, r.refresh(restored))
 			r.timeline.revision.Add(1)
+		}
+		if len(restored) > 0 && r.family.parent == nil {
 			r.notice(event.KindCheckpoint, "rollback", "a rollback changed "+checkpoint.Count(len(restored), "path"))
 		}
 		return err

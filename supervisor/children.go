@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"belay/policy"
 	"belay/supervisor/event"
@@ -18,7 +20,7 @@ import (
 )
 
 // family ties a run to its parent and its children. A child is a run with a
-// sandbox of its own, which shares the first run's feed, log, prompts and budgets.
+// sandbox of its own, which shares the first run's feed, log, prompts, timeline and budgets.
 type family struct {
 	parent *Run
 	// name leads from the first run's child down to this one: "review/lint".
@@ -26,6 +28,8 @@ type family struct {
 	spawn Spawn
 	// forModule marks a command that a plugin runs while it judges.
 	forModule bool
+	// changed is set once this run, or one beneath it, has changed a file.
+	changed atomic.Bool
 
 	mu       sync.Mutex
 	children []*Run
@@ -45,6 +49,15 @@ func (r *Run) children() []*Run {
 	r.family.mu.Lock()
 	defer r.family.mu.Unlock()
 	return slices.Clone(r.family.children)
+}
+
+// clan is this run and every one beneath it.
+func (r *Run) clan() []*Run {
+	all := []*Run{r}
+	for _, child := range r.children() {
+		all = append(all, child.clan()...)
+	}
+	return all
 }
 
 // admit counts a new sub-agent against the limit of each run above it.
@@ -88,30 +101,55 @@ func (r *Run) runChild(ctx context.Context, child *Run, stdin io.Reader, stdout,
 	drain, err := child.plumb(stdin, stdout, stderr)
 	defer drain()
 	if err == nil {
-		err = child.start(child.shareModels, child.openTools, child.announce, child.shareLimits,
-			child.launch, child.record, child.build, child.openInner, child.openNetwork, child.shareRates, child.openGate)
+		err = child.start(child.shareModels, child.shareTools, child.announce, child.shareLimits,
+			child.launch, child.build, child.openInner, child.openNetwork, child.shareRates, child.openGate, child.join)
 	}
 	if err != nil {
 		return 0, err
 	}
-	f.mu.Lock()
-	f.children = append(f.children, child)
-	f.mu.Unlock()
 	started()
 	select {
 	case <-child.done:
 	case <-ctx.Done():
 	case <-r.ctx.Done():
 	}
-	child.box.Kill()
-	<-child.done
-	f.mu.Lock()
-	f.children = slices.DeleteFunc(f.children, func(each *Run) bool { return each == child })
-	f.mu.Unlock()
-	if !child.family.forModule {
-		r.seeChangesOf(child)
+	err = child.Close()
+	// A module's caller may be holding a file operation, which invalidating would wait for.
+	if child.family.changed.Load() && !child.family.forModule && r.ctx.Err() == nil {
+		// The watcher would notice too late: the caller reads what the child wrote at once.
+		f.changed.Store(true)
+		r.files.Invalidate(r.policy.Load().Layout().Served)
 	}
-	return child.status, child.Close()
+	return child.status, err
+}
+
+// join comes before the command starts, so that no pause can miss it.
+func (r *Run) join() error {
+	f := &r.family.parent.family
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.children = append(f.children, r)
+	r.onClose(func() error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.children = slices.DeleteFunc(f.children, func(each *Run) bool { return each == r })
+		return nil
+	})
+	return nil
+}
+
+// awaitThaw holds a child's first exec while a run above it is paused.
+func (r *Run) awaitThaw(ctx context.Context) {
+	for above := r.family.parent; above != nil && ctx.Err() == nil; {
+		above.freezer.mu.Lock()
+		frozen := slices.ContainsFunc(above.freezer.holds, func(h *hold) bool { return h.spare == nil })
+		above.freezer.mu.Unlock()
+		if frozen && r.ctx.Err() == nil && above.ctx.Err() == nil {
+			time.Sleep(sampleEvery)
+		} else {
+			above = above.family.parent
+		}
+	}
 }
 
 // outliveChildren returns once the children, which end with r.ctx, have gone.
@@ -120,19 +158,6 @@ func (r *Run) outliveChildren() {
 	r.cancel()
 	r.family.mu.Unlock()
 	r.family.living.Wait()
-}
-
-// seeChangesOf does not wait for the watcher to notice what a child wrote: its caller reads that at once.
-func (r *Run) seeChangesOf(child *Run) {
-	changes, _ := child.Touched() // The watcher catches up with what this misses.
-	var paths []string
-	for _, change := range changes {
-		paths = append(paths, filepath.Join(r.info.Workspace, change.Path))
-	}
-	if r.ctx.Err() == nil && len(paths) > 0 {
-		r.files.Invalidate(paths)
-		r.timeline.revision.Add(1)
-	}
 }
 
 // plumb gives a child pipes. A descriptor of its caller's could lead to files that its policy closes.
@@ -174,17 +199,18 @@ func (r *Run) newChild(spawn Spawn) *Run {
 // descend takes from the parent what a first run finds out for itself.
 func (r *Run) descend() error {
 	parent, spawn := r.family.parent, r.family.spawn
-	rules, err := policy.Child(parent.policy.Load, policy.ChildOptions{
-		File: spawn.PolicyFile, Text: spawn.Policy, Profile: spawn.Profile, Agent: policy.AgentOf(spawn.Argv[0]),
-	})
+	agent := policy.AgentOf(filepath.Base(spawn.Argv[0]))
+	rules, err := policy.Child(parent.policy.Load, policy.ChildOptions{File: spawn.PolicyFile, Text: spawn.Policy, Profile: spawn.Profile, Agent: agent})
 	if err != nil {
 		return err
 	}
 	r.policy.Store(rules)
 	r.place, r.loading, r.tier, r.program = parent.place, parent.loading, parent.tier, spawn.Program
 	r.grants, r.approvals, r.factors = parent.grants, parent.approvals, parent.factors
-	// No agent is named: fitting one reads files that its arguments name.
-	r.info = Info{ID: newID(), Argv: spawn.Argv, Workspace: parent.info.Workspace, Home: parent.info.Home, Profile: rules.Profile(), Tier: parent.info.Tier}
+	r.timeline.store, r.timeline.recorder = parent.timeline.store, parent.timeline.recorder
+	r.info = Info{
+		ID: newID(), Argv: spawn.Argv, Agent: agent, Workspace: parent.info.Workspace, Home: parent.info.Home, Profile: rules.Profile(), Tier: parent.info.Tier,
+	}
 	r.facts = parent.facts.For(r.created, r.isScratch)
 	return nil
 }
@@ -205,6 +231,12 @@ func (r *Run) shareModels() error {
 	}
 	r.models.plan, r.models.proxy = parent.plan, parent.proxy.Beside(c)
 	return nil
+}
+
+func (r *Run) shareTools() error {
+	err := r.openTools()
+	r.tools.guard.Buckets = r.root().tools.guard
+	return err
 }
 
 func (r *Run) shareRates() error {
@@ -231,13 +263,10 @@ func (r *Run) shareLimits() error {
 	return nil
 }
 
-// fitChild puts the caller's command, folder and environment in place of belay's own.
+// fitChild puts the caller's command and environment in place of belay's own.
 func (r *Run) fitChild(spec *sandbox.Spec) {
 	spawn, rules := r.family.spawn, r.policy.Load()
-	spec.Argv, spec.Dir = spawn.Argv, r.info.Workspace
-	if dir := filepath.Clean(spawn.Dir); sandbox.Within(dir, spec.Dir) && !rules.Options().EmptyWorkspace {
-		spec.Dir = dir
-	}
+	spec.Argv = r.models.plan.Lead(r.info.Agent, spawn.Argv)
 	env, _ := rules.Narrow(slices.Clone(spawn.Env))
 	spec.Env = r.networkEnvironment(setEnv(setEnv(env, "PWD", spec.Dir), "BELAY_RUN", r.info.ID))
 }
@@ -250,6 +279,21 @@ func (r *Run) sign(e *event.Event) {
 	e.Run, e.Subagent = r.root().info.ID, r.family.name
 	if e.Kind == event.KindRun && (e.Op == policy.OpStart || e.Op == "exit") {
 		e.Kind = policy.KindSubagent
+	}
+}
+
+// holdClan stops every process of the run and of those beneath it, until release is called.
+func (r *Run) holdClan() (release func()) {
+	own := r.hold(nil)
+	var releases []func()
+	for _, child := range r.children() {
+		releases = append(releases, child.holdClan())
+	}
+	return func() {
+		for _, each := range releases {
+			each()
+		}
+		own()
 	}
 }
 
@@ -284,7 +328,7 @@ func (r *Run) holdFamily() (release func() error, err error) {
 
 // commandFor runs a plugin's command in a sandbox of its own, under the run's rules.
 func (r *Run) commandFor(ctx context.Context, each *policy.Plugin, argv []string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
-	env, _ := r.root().policy.Load().Environment(os.Environ(), nil)
+	env := r.moduleEnvironment()
 	program, err := FindProgram(argv[0], getEnv(env, "PATH", ""), r.info.Workspace)
 	if err != nil {
 		return 0, err

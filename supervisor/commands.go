@@ -51,6 +51,7 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 		return r.execDeputy(e, caller)
 	}
 	if initial {
+		r.awaitThaw(ctx)
 		if err := r.confine(e.HostPID); err != nil {
 			r.fail(fmt.Errorf("put the command under its limits: %w", err))
 			return execDenied

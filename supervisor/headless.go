@@ -83,8 +83,9 @@ func (p *headlessPrinter) catchUp(feed *event.Feed) <-chan struct{} {
 	events, more := feed.Since(p.seq)
 	for _, e := range events {
 		p.seq = e.Seq
-		// A denied command has had its line, on its own standard error.
-		if e.Quiet || e.Kind == policy.KindCommand || e.Decision != policy.Deny && !e.IsNotice() {
+		// These have had their line, on their own standard error.
+		told := e.Kind == policy.KindCommand || e.Kind == policy.KindSubagent || e.Kind == policy.KindPlugin
+		if e.Quiet || told || e.Decision != policy.Deny && !e.IsNotice() {
 			continue
 		}
 		line := e.Sentence()

@@ -150,16 +150,29 @@ func (r *Run) sample(processes []sandbox.Status, elapsed time.Duration) limit.Hi
 	var memory int64
 	var threads int
 	var largest sandbox.Status
+	var used time.Duration
+	owner := r
 	for _, p := range processes {
-		memory, threads = memory+p.Memory, threads+p.Threads
-		if p.Memory > largest.Memory {
-			largest = p
+		threads += p.Threads
+	}
+	// Sub-agents count towards the memory and CPU of each run above them.
+	for _, each := range r.clan() {
+		if each != r {
+			processes = each.box.Processes()
+		}
+		for _, p := range processes {
+			if memory += p.Memory; p.Memory > largest.Memory {
+				largest, owner = p, each
+			}
+		}
+		if l.CPU > 0 {
+			used += each.cpuTime(processes)
 		}
 	}
 	// Between fork and exec a child shows its parent's memory, so once is not enough.
 	if l.over++; l.Memory == 0 || memory <= int64(l.Memory) {
 		l.over = 0
-	} else if l.over > 1 && r.box.Signal(largest.PID, unix.SIGKILL) == nil {
+	} else if l.over > 1 && owner.box.Signal(largest.PID, unix.SIGKILL) == nil {
 		l.over = 0
 		hits.Memory++
 	}
@@ -167,27 +180,31 @@ func (r *Run) sample(processes []sandbox.Status, elapsed time.Duration) limit.Hi
 	if l.Processes > 0 && threads >= l.Processes-1 {
 		hits.Processes++
 	}
-	if l.CPU > 0 && r.rationCPU(processes, elapsed) {
+	if l.CPU > 0 && r.rationCPU(used, elapsed) {
 		hits.CPU++
 	}
 	return hits
 }
 
-// rationCPU pauses the agent for as long as it has overspent, and reports whether it did.
-func (r *Run) rationCPU(processes []sandbox.Status, elapsed time.Duration) bool {
-	l := &r.limiter
+func (r *Run) cpuTime(processes []sandbox.Status) time.Duration {
 	_, used := r.box.CPU(1)
 	for _, p := range processes {
 		own, reaped := r.box.CPU(p.PID)
 		used += own + reaped
 	}
+	return used
+}
+
+// rationCPU pauses the agent for as long as it has overspent, and reports whether it did.
+func (r *Run) rationCPU(used, elapsed time.Duration) bool {
+	l := &r.limiter
 	const burst = 100 * time.Millisecond
 	l.credit = min(l.credit+time.Duration(float64(elapsed)*l.CPU), burst) - max(used-l.used, 0)
 	l.used = used
 	if l.credit > -burst/2 {
 		return false
 	}
-	defer r.hold(nil)()
+	defer r.holdClan()()
 	select {
 	case <-r.ctx.Done():
 	case <-time.After(time.Duration(float64(-l.credit) / l.CPU)):

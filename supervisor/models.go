@@ -93,7 +93,7 @@ func (r *Run) modelRules() (policy.Models, policy.DLP) {
 
 // withholdFile teaches DLP and the mask the values in a .env file that the agent may not read.
 func (r *Run) withholdFile(path string) {
-	if strings.HasPrefix(filepath.Base(path), ".env") && !r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: path}).Permits() {
+	if strings.HasPrefix(filepath.Base(path), ".env") && !r.root().judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: path}).Permits() {
 		dlp.WithholdFile(readPlainFile(path))
 	}
 }
@@ -105,10 +105,12 @@ func readUpTo(path string, limit int64) []byte {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > limit {
 		return nil
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	// The path has been judged as it stands, so no folder on the way may have become a link.
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
 		return nil
 	}
+	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	content, _ := io.ReadAll(io.LimitReader(file, limit))
 	return content

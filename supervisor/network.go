@@ -30,7 +30,7 @@ func (r *Run) openNetwork() error {
 	r.gateway = gateway.New(gateway.Config{
 		Shared: r.tier.Shared, Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),
 		Judge: r.judge, Decide: r.Decide, Emit: r.Emit,
-		Rates:    func() []policy.Rate { return r.policy.Load().Rates() },
+		Rates:    func() []policy.Rate { return r.root().policy.Load().Rates() },
 		Describe: r.describe, Registry: registries.Has, Service: r.service, Environ: os.Environ(),
 	})
 	r.onClose(func() error { r.closeNetwork(); return nil })

@@ -60,6 +60,7 @@ func (p *plugins) judge(ctx context.Context, state, workspace string, request po
 		}
 		own := each.Verdict
 		own.Decision, own.Detail = answer.Decision, fmt.Sprintf("plugin %s used %d fuel", own.Rule, fuel)
+		own.Quiet = own.Quiet || own.Decision == policy.Allow && request.Kind == policy.KindFile
 		if answer.Reason != "" {
 			own.Reason = event.Shorten(answer.Reason, maxTarget)
 		}
@@ -85,7 +86,7 @@ func (p *plugins) module(each *policy.Plugin, state string) (*plugin.Module, err
 	key := moduleKey{each.Hash, each.Meters}
 	if p.compiled[key] == nil {
 		p.compiled[key] = sync.OnceValues(func() (*plugin.Module, error) {
-			return plugin.Compile(context.Background(), each.Module, each.Meters, filepath.Join(state, "wasm"))
+			return plugin.Compile(context.Background(), each.Module, each.Meters, plugin.Engine{Native: true, CacheDir: filepath.Join(state, "wasm")})
 		})
 	}
 	compile := p.compiled[key]
@@ -96,15 +97,14 @@ func (p *plugins) module(each *policy.Plugin, state string) (*plugin.Module, err
 // hostFor is the world of a module that judges for a process. Each call must
 // lie within its capabilities, and then passes Decide as the process's own would.
 func (r *Run) hostFor(each *policy.Plugin, pid int) plugin.Host {
-	env, _ := r.root().policy.Load().Environment(os.Environ(), nil)
 	return plugin.Host{
-		Args: []string{each.Verdict.Rule}, Env: each.Capabilities.Variables(env),
+		Args: []string{each.Verdict.Rule}, Env: each.Capabilities.Variables(r.moduleEnvironment()),
 		Allow: func(ctx context.Context, call policy.Request) error {
 			call.PID = pid
 			if err := r.within(ctx, each.Capabilities, call); err != nil || call.Kind != policy.KindFile {
 				return err
 			}
-			if isHostOnly(r.policy.Load(), call) || call.Op != policy.OpStat && !r.Decide(ctx, call).Permits() {
+			if !r.policy.Load().SameOutside(call.Path) || call.Op != policy.OpStat && !r.Decide(ctx, call).Permits() {
 				return os.ErrPermission
 			}
 			return nil
@@ -127,9 +127,10 @@ func (r *Run) hostFor(each *policy.Plugin, pid int) plugin.Host {
 	}
 }
 
-// isHostOnly reports whether a path means something else to the supervisor than to the run.
-func isHostOnly(rules *policy.Policy, call policy.Request) bool {
-	return rules.Hidden(call.Path) || withinAny(call.Path, []string{"/proc", "/dev"})
+// moduleEnvironment is what a plugin's variables are picked from. It holds stand-ins for the model's keys.
+func (r *Run) moduleEnvironment() []string {
+	env, _ := r.root().policy.Load().Environment(os.Environ(), nil)
+	return r.networkEnvironment(env)
 }
 
 // within refuses a host call that a module's capabilities do not cover, and records that.
@@ -140,7 +141,7 @@ func (r *Run) within(ctx context.Context, capabilities *policy.Capabilities, cal
 	_, e := r.settle(ctx, call, policy.Verdict{
 		Decision: policy.Deny, Fixed: true, Rule: "capabilities", Reason: "the module has not been given that", Quiet: call.Op == policy.OpStat,
 	})
-	return errors.New(e.Sentence())
+	return errors.New(e.Masked().Sentence())
 }
 
 // ConsultDry runs the modules for a check outside any run. They can read, and do nothing else.
@@ -151,11 +152,8 @@ func ConsultDry(rules *policy.Policy, o policy.Options, request policy.Request, 
 	env, _ := rules.Environment(o.Environ, nil)
 	return new(plugins).judge(context.Background(), o.StateDir, o.Workspace, request, *v.Referral, func(each *policy.Plugin) plugin.Host {
 		return plugin.Host{Args: []string{each.Verdict.Rule}, Env: each.Capabilities.Variables(env), Allow: func(_ context.Context, call policy.Request) error {
-			v := rules.Judge(call, nil)
-			if v.Referral != nil {
-				v = v.Referral.Otherwise
-			}
-			if call.Kind != policy.KindFile || !each.Capabilities.Covers(call) || isHostOnly(rules, call) || call.Op != policy.OpStat && !v.Permits() {
+			v := rules.Judge(call, nil).Unreferred()
+			if call.Kind != policy.KindFile || !each.Capabilities.Covers(call) || !rules.SameOutside(call.Path) || call.Op != policy.OpStat && !v.Permits() {
 				return os.ErrPermission
 			}
 			return nil

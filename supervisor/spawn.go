@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -72,7 +73,7 @@ func (f *frames) receive() (kind byte, data []byte, err error) {
 	}
 	size := binary.BigEndian.Uint32(head[1:])
 	if size > maxChunk {
-		return 0, nil, errors.New("a frame is too long")
+		return 0, nil, fmt.Errorf("protocol error: a frame may have %d bytes at most", maxChunk)
 	}
 	data = make([]byte, size)
 	_, err = io.ReadFull(f.conn, data)
@@ -106,6 +107,9 @@ func (s Spawn) check() error {
 	if len(s.Argv) == 0 || !filepath.IsAbs(s.Program) {
 		return errors.New("the request names no command")
 	}
+	if slices.ContainsFunc(slices.Concat(s.Argv, s.Env, []string{s.Program, s.Dir}), func(text string) bool { return strings.Contains(text, "\x00") }) {
+		return errors.New("the request holds a NUL")
+	}
 	if s.Name == "" || len(s.Name) > maxName || strings.TrimFunc(s.Name, isNameLetter) != "" {
 		return fmt.Errorf("%.40q cannot be a sub-agent's name\nhint: give --name up to %d letters, digits, dots and dashes", s.Name, maxName)
 	}
@@ -116,7 +120,7 @@ func (s Spawn) check() error {
 func (r *Run) serveSpawn(ctx context.Context, c *inner.Call) error {
 	var spawn Spawn
 	if err := json.Unmarshal(c.Args, &spawn); err != nil {
-		return err
+		return fmt.Errorf("protocol error: %w", err)
 	}
 	if err := spawn.check(); err != nil {
 		return err
@@ -124,23 +128,20 @@ func (r *Run) serveSpawn(ctx context.Context, c *inner.Call) error {
 	if err := c.Accept(); err != nil {
 		return err
 	}
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
 	wire := &frames{conn: c}
 	stdin, feed := io.Pipe()
 	defer stdin.Close()
 	signals := make(chan unix.Signal, 8)
-	go func() {
-		defer hangUp()
-		wire.listen(feed, signals)
-	}()
+	go func() { hangUp(wire.listen(feed, signals)) }()
 	status, err := r.spawn(ctx, c.PID, spawn, func(child *Run) (int, error) {
 		return r.runChild(ctx, child, stdin, frameWriter{wire, frameStdout}, frameWriter{wire, frameStderr}, func() {
 			go child.relay(ctx, signals)
 		})
 	})
 	exit := []byte{byte(status)}
-	if err != nil {
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		exit = fmt.Appendf([]byte{StatusFailed}, "%.8000s", err)
 	}
 	return wire.send(frameExit, exit)
@@ -194,7 +195,7 @@ func (r *Run) relay(ctx context.Context, signals <-chan unix.Signal) {
 }
 
 // listen takes the caller's frames, until it goes or sends one out of turn.
-func (f *frames) listen(stdin *io.PipeWriter, signals chan<- unix.Signal) {
+func (f *frames) listen(stdin *io.PipeWriter, signals chan<- unix.Signal) error {
 	chunks := make(chan []byte, 1)
 	defer close(chunks)
 	go func() {
@@ -210,15 +211,17 @@ func (f *frames) listen(stdin *io.PipeWriter, signals chan<- unix.Signal) {
 	}()
 	for {
 		switch kind, data, err := f.receive(); {
-		case err == nil && kind == frameStdin && len(chunks) == 0:
+		case err != nil:
+			return err
+		case kind == frameStdin && len(chunks) == 0:
 			chunks <- data
-		case err == nil && kind == frameSignal && len(data) == 1 && slices.Contains(relayedSignals(), os.Signal(unix.Signal(data[0]))):
+		case kind == frameSignal && len(data) == 1 && slices.Contains(relayedSignals(), os.Signal(unix.Signal(data[0]))):
 			select {
 			case signals <- unix.Signal(data[0]):
 			default:
 			}
 		default:
-			return
+			return fmt.Errorf("protocol error: a frame of kind %d is malformed or out of turn", kind)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"belay/approval"
@@ -38,7 +39,8 @@ type job struct {
 // steps numbers the steps and holds the one of the agent's latest direct edit.
 // It belongs to the process table's lock.
 type steps struct {
-	last     uint64
+	// last counts in the first run, for its sub-agents too.
+	last     atomic.Uint64
 	edit     step
 	editedAt time.Time
 }
@@ -101,7 +103,7 @@ func (r *Run) stepOf(tid int, change checkpoint.Change) checkpoint.Step {
 	switch {
 	case p == nil:
 		// Write-back for a process that has gone joins the current mark.
-		return checkpoint.Step{ID: r.steps.last}
+		return checkpoint.Step{ID: r.root().steps.last.Load()}
 	case p.job == nil:
 		s = r.editStep(change)
 	case p.trigger == nil:
@@ -109,25 +111,24 @@ func (r *Run) stepOf(tid int, change checkpoint.Change) checkpoint.Step {
 	default:
 		if p.job.ID == 0 {
 			// The command's own mark is the one before this trigger too.
-			r.steps.number(&p.job.step)
+			r.root().steps.number(&p.job.step)
 			p.trigger.Step = p.job.Step
 		}
 		s = p.trigger
 	}
-	r.steps.number(s)
+	r.root().steps.number(s)
 	return s.Step
 }
 
 func (s *steps) number(st *step) {
 	if st.ID == 0 {
-		s.last++
-		st.ID = s.last
+		st.ID = s.last.Add(1)
 	}
 }
 
 func (r *Run) editStep(change checkpoint.Change) *step {
 	now := time.Now()
-	if r.steps.edit.ID == 0 || r.steps.edit.ID != r.steps.last || now.Sub(r.steps.editedAt) > editGap {
+	if r.steps.edit.ID == 0 || r.steps.edit.ID != r.root().steps.last.Load() || now.Sub(r.steps.editedAt) > editGap {
 		name := strings.TrimPrefix(change.Path, r.info.Workspace+"/")
 		// An edit often goes by way of name.tmp.1234.
 		name, _, _ = strings.Cut(name, ".tmp.")

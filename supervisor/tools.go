@@ -46,10 +46,10 @@ func (r *Run) openTools() error {
 		Judge: r.judge, Decide: r.Decide, Emit: r.Emit, Pins: pins.In(r.place.State),
 		Refuse: func(ctx context.Context, request policy.Request, v policy.Verdict) { r.settle(ctx, request, v) },
 		Rules: func(server string) (policy.MCPServer, policy.DLP) {
-			rules := r.policy.Load()
+			rules := r.root().policy.Load()
 			return rules.MCPServer(server), rules.DLP()
 		},
-		Wary: func() { r.models.wary.Store(true) },
+		Wary: func() { r.root().models.wary.Store(true) },
 	})
 	return nil
 }

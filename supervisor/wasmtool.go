@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -24,6 +25,13 @@ import (
 // verbWASM is for a module that runs inside the sandbox, where its acts pass the
 // run's interceptors like any program's. The supervisor holds its capabilities.
 const verbWASM inner.Verb = "wasm"
+
+const (
+	// maxNote bounds a line to the supervisor.
+	maxNote = 8 << 20
+	// worthCompiling is the fuel that the interpreter burns in about the time that compiling a large module takes.
+	worthCompiling = 200_000_000
+)
 
 // Tool is a WASI program, with what it may use.
 type Tool struct {
@@ -57,26 +65,44 @@ func (r *Run) serveWASM(ctx context.Context, c *inner.Call) error {
 		return err
 	}
 	err = c.Accept()
-	for lines := bufio.NewScanner(c); err == nil && lines.Scan(); {
+	lines := bufio.NewScanner(c)
+	for lines.Buffer(nil, maxNote); err == nil && lines.Scan(); {
 		var note toolNote
-		if err := json.Unmarshal(lines.Bytes(), &note); err != nil {
-			return err
-		}
-		if note.Result != nil {
-			r.Emit(event.Event{
-				Kind: policy.KindPlugin, Op: "run", PID: c.PID, Target: event.Shorten(tool.Argv[0], maxTarget), Decision: policy.Allow,
-				Reason: string(note.Failure), Detail: fmt.Sprintf("it used %d fuel", note.Result.Fuel),
-			})
+		refusal := json.Unmarshal(lines.Bytes(), &note)
+		switch {
+		case refusal != nil || note.Result == nil && !slices.Contains([]policy.Kind{policy.KindFile, policy.KindNetwork, policy.KindCommand}, note.Kind):
+			refusal = errors.New("protocol error: the line is neither a host call nor a result")
+		case note.Result != nil:
+			r.Emit(note.ending(c.PID, tool.Argv[0]))
 			return nil
+		default:
+			refusal = r.within(ctx, capabilities, policy.Request{
+				Kind: note.Kind, Op: policy.Op(event.Shorten(string(note.Op), maxName)), PID: c.PID,
+				Path: note.Path, Host: note.Host, Port: note.Port, Command: policy.Command{Argv: note.Argv},
+			})
 		}
-		var refusal string
-		call := policy.Request{Kind: note.Kind, Op: note.Op, PID: c.PID, Path: note.Path, Host: note.Host, Port: note.Port, Command: policy.Command{Argv: note.Argv}}
-		if err := r.within(ctx, capabilities, call); err != nil {
-			refusal = err.Error()
+		if refusal == nil {
+			_, err = fmt.Fprintln(c)
+		} else {
+			_, err = fmt.Fprintln(c, refusal)
 		}
-		_, err = fmt.Fprintln(c, refusal)
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		_, err = fmt.Fprintf(c, "protocol error: a line may have %d bytes at most\n", maxNote)
 	}
 	return err
+}
+
+// ending is the event for a module's end, as the process that ran it tells it.
+func (n toolNote) ending(pid int, module string) event.Event {
+	e := event.Event{
+		Kind: policy.KindPlugin, Op: "run", PID: pid, Target: event.Shorten(module, maxTarget), Decision: policy.Allow,
+		Detail: fmt.Sprintf("it used %d fuel", n.Result.Fuel),
+	}
+	if n.Failure != "" {
+		e.Decision, e.Fixed, e.Rule, e.Reason = policy.Deny, true, "wasm", event.Shorten(string(n.Failure), maxName)+" error"
+	}
+	return e
 }
 
 // RunTool runs a module to its end, from inside a run, on this process's standard streams.
@@ -105,7 +131,7 @@ func RunTool(ctx context.Context, tool Tool) (plugin.Result, error) {
 		return err
 	}
 	var result plugin.Result
-	module, err := plugin.Compile(ctx, binary, tool.Meters, "")
+	module, err := plugin.Compile(ctx, binary, tool.Meters, plugin.Engine{Native: tool.Meters.Fuel > worthCompiling})
 	if err == nil {
 		dir, _ := os.Getwd()
 		result, err = module.Run(ctx, plugin.Host{

@@ -58,6 +58,7 @@ var banned = []struct{ pkg, reason string }{
 	{"gocloud.dev", "it is large and slow to initialise"},
 	{"testing", "it is for tests"},
 	{"belay/internal/sandtest", "it is for tests"},
+	{"belay/internal/wasmtest", "it is for tests"},
 }
 
 func beneath(parent, pkg string) bool { return pkg == parent || strings.HasPrefix(pkg, parent+"/") }

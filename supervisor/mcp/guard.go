@@ -37,6 +37,8 @@ type Config struct {
 	// Wary hears that something read like a prompt injection.
 	Wary func()
 	Pins *pins.Store
+	// Buckets, if set, is the guard whose rate limits this one draws on.
+	Buckets *Guard
 }
 
 // Guard mediates all the servers of one run.
@@ -98,6 +100,13 @@ func (s *server) isNews(what string) bool {
 func (s *server) takeToken(rules policy.MCPServer) (wait float64) {
 	if rules.PerMinute == 0 {
 		return 0
+	}
+	if s.Buckets != nil {
+		shared, err := s.Buckets.server(s.name)
+		if err != nil {
+			return 60
+		}
+		return shared.takeToken(rules)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -64,6 +64,7 @@ func (p *Plan) adaptClaude() error {
 			return fmt.Errorf("read --settings: %w", err)
 		}
 	}
+	p.flags = []string{"--settings=" + string(SetMember(nil, []string{"env", variable}, r.inside()))}
 	p.Argv = slices.Insert(p.Argv, at, "--settings="+string(SetMember(text, []string{"env", variable}, r.inside())))
 	return nil
 }
@@ -126,8 +127,21 @@ func (p *Plan) adaptCodex() error {
 		p.addKey(r, provider.Key)
 		flags = append(flags, "-c", "model_providers."+name+".base_url="+strconv.Quote(r.inside()))
 	}
-	p.Argv = slices.Insert(p.Argv, at, flags...)
+	p.Argv, p.flags = slices.Insert(p.Argv, at, flags...), flags
 	return nil
+}
+
+// Lead points another start of the plan's own agent at the proxy. The arguments
+// have no say in where keys go, and no file that they name is read.
+func (p *Plan) Lead(agent string, argv []string) []string {
+	if agent != p.setting.Agent {
+		return argv
+	}
+	other, at := &Plan{Argv: slices.Clone(argv)}, 1
+	if agent == "codex" {
+		at = other.readCodexFlags(&codexConfig{})
+	}
+	return slices.Insert(other.Argv, at, p.flags...)
 }
 
 // readCodexFlags applies the user's own -c flags, and returns the place after

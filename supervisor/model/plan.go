@@ -51,6 +51,8 @@ type Setting struct {
 type Plan struct {
 	// Argv is the command, with the flags that point it at the proxy.
 	Argv []string
+	// flags are those alone.
+	flags []string
 	// variables are set inside.
 	variables map[string]string
 	routes    []*route

@@ -79,10 +79,16 @@ type Module struct {
 	compiled wazero.CompiledModule
 }
 
-// Compile meters a module and prepares it. With a cache folder, which nothing
-// untrusted may write, it makes machine code and keeps that there; without, the
-// module is interpreted, and so starts sooner. Its errors are of type *Error.
-func Compile(ctx context.Context, binary []byte, limits policy.Meters, cacheDir string) (*Module, error) {
+// Engine says how a module is run. Both ways take the same fuel.
+type Engine struct {
+	// Native makes machine code. An interpreted module starts sooner, and runs slower.
+	Native bool
+	// CacheDir, if set, keeps that code. Nothing untrusted may write there.
+	CacheDir string
+}
+
+// Compile meters a module and prepares it. Its errors are of type *Error.
+func Compile(ctx context.Context, binary []byte, limits policy.Meters, engine Engine) (*Module, error) {
 	metered, err := meter.Rewrite(binary)
 	if err != nil {
 		return nil, fail(FailCompile, "%v", err)
@@ -92,10 +98,12 @@ func Compile(ctx context.Context, binary []byte, limits policy.Meters, cacheDir 
 		return nil, fail(FailInstantiate, "it starts with %v of memory, and may have %v", policy.Bytes(metered.Pages)*pageSize, limits.Memory)
 	}
 	config := wazero.NewRuntimeConfigInterpreter()
-	if cacheDir != "" {
+	if engine.Native {
 		config = wazero.NewRuntimeConfig()
+	}
+	if engine.CacheDir != "" {
 		// Without the cache it is only slower.
-		if cache, err := wazero.NewCompilationCacheWithDir(cacheDir); err == nil {
+		if cache, err := wazero.NewCompilationCacheWithDir(engine.CacheDir); err == nil {
 			config = config.WithCompilationCache(cache)
 		}
 	}

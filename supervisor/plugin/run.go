@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -159,7 +160,7 @@ func (i *instance) config() wazero.ModuleConfig {
 		config = config.WithEnv(name, value)
 	}
 	if !i.Live {
-		return config
+		return config.WithRandSource(stream{i, mathrand.NewChaCha8([32]byte{}), nil})
 	}
 	return config.WithSysWalltime().WithSysNanotime().WithRandSource(stream{i, rand.Reader, nil}).WithNanosleep(func(ns int64) {
 		select {

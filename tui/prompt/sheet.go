@@ -130,6 +130,8 @@ func (m *Model) title() string {
 		title = "Allow this file access?"
 	case policy.KindMCP:
 		title = "Allow this call of a tool?"
+	case policy.KindSubagent:
+		title = "Start this sub-agent?"
 	case policy.KindLink:
 		title = "Open this link in your browser?"
 	case policy.KindClipboard:

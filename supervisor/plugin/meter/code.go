@@ -60,6 +60,9 @@ const (
 // wordShift makes one unit of fuel pay for 8 bytes of a bulk operation.
 const wordShift = 3
 
+// localsPerUnit is how many of a called function's locals one unit pays for.
+const localsPerUnit = 16
+
 // block is a run of instructions that is entered only at its top, and is paid for there.
 type block struct {
 	cost int64
@@ -80,7 +83,8 @@ func (w *rewriter) function() {
 	}
 	body := stream{out: w.out}
 	w.out = nil
-	current := block{checked: true}
+	// Setting the locals to zero is a bulk operation too.
+	current := block{cost: int64(locals / localsPerUnit), checked: true}
 	for depth := 1; depth > 0 && w.err == nil; {
 		op := w.byte()
 		w.put(op)

@@ -34,6 +34,14 @@ func do(verb, object string) (string, error) {
 		return "done", os.WriteFile(object, []byte("written"), 0o644)
 	case "remove":
 		return "done", os.Remove(object)
+	case "move":
+		from, to, _ := strings.Cut(object, ",")
+		return "done", os.Rename(from, to)
+	case "link":
+		from, to, _ := strings.Cut(object, ",")
+		return "done", os.Symlink(from, to)
+	case "mkdir":
+		return "done", os.Mkdir(object, 0o755)
 	case "list":
 		entries, err := os.ReadDir(object)
 		return fmt.Sprint(entries), err
