@@ -14,7 +14,7 @@ import (
 var programs = []string{"../cmd/belay", "./probe", "./netprobe", "./churn", "./mcpserver", "./puppet"}
 
 // furnishings put more beside them. Files with a build tag add to it.
-var furnishings []func(bin string) error
+var furnishings = []func(bin string) error{buildModules}
 
 // patience bounds every wait. Only a failing test spends it.
 const patience = 60 * time.Second

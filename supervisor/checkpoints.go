@@ -103,9 +103,11 @@ func (r *Run) apply(ctx context.Context, pid int, change checkpoint.Change, do f
 	// The agent's own state in home is not recorded, and must not begin a step.
 	if _, covered := t.store.Name(change.Path); covered {
 		defer t.revision.Add(1)
-		if change.Step = r.stepOf(pid, change); r.family.name != "" && change.Step.Label != "" {
-			change.Step.Label = "[" + r.family.name + "] " + change.Step.Label
-		}
+		change.Step = r.stepOf(pid, change)
+	}
+	label := change.Step.Label
+	if r.family.name != "" && label != "" {
+		change.Step.Label = "[" + r.family.name + "] " + label
 	}
 	err := t.recorder.Apply(change, do)
 	if large, ok := errors.AsType[*checkpoint.TooLargeError](err); ok {
@@ -121,7 +123,7 @@ func (r *Run) apply(ctx context.Context, pid int, change checkpoint.Change, do f
 			Decision: policy.Deny, Fixed: true, Rule: unkeptRule, Reason: "the change could not have been taken back", Detail: cause, Instead: hint,
 		})
 	} else if last := t.announced.Load(); change.Step.ID > last && t.announced.CompareAndSwap(last, change.Step.ID) {
-		r.Emit(event.Event{Kind: event.KindCheckpoint, Op: "mark", Target: event.Shorten(change.Step.Label, maxTarget), Decision: policy.Allow, Quiet: true})
+		r.Emit(event.Event{Kind: event.KindCheckpoint, Op: "mark", Target: event.Shorten(label, maxTarget), Decision: policy.Allow, Quiet: true})
 	}
 	return err
 }

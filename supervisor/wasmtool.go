@@ -36,9 +36,10 @@ const (
 // Tool is a WASI program, with what it may use.
 type Tool struct {
 	// Argv starts with the module's file.
-	Argv   []string
-	Wants  policy.Wants
-	Meters policy.Meters
+	Argv  []string
+	Wants policy.Wants
+	// Meters stay with the process that runs the module.
+	Meters policy.Meters `json:"-"`
 }
 
 // toolNote is a line to the supervisor: a host call to judge, or the end.
@@ -58,7 +59,7 @@ type toolNote struct {
 func (r *Run) serveWASM(ctx context.Context, c *inner.Call) error {
 	var tool Tool
 	if err := json.Unmarshal(c.Args, &tool); err != nil || len(tool.Argv) == 0 {
-		return errors.Join(errors.New("the request names no module"), err)
+		return errors.Join(errors.New("protocol error: the request names no module"), err)
 	}
 	capabilities, err := r.policy.Load().Capabilities(tool.Wants, r.options.KeepEnv)
 	if err != nil {

@@ -76,7 +76,7 @@ func (f *wasmFlags) start(cmd *cobra.Command, argv []string) error {
 		return err
 	}
 	result, err := supervisor.RunTool(cmd.Context(), f.Tool)
-	if f.report {
+	if f.report && (err == nil || result.Fuel > 0) {
 		fmt.Fprintf(os.Stderr, "belay: the module used %d fuel\n", result.Fuel)
 	}
 	if err != nil {

@@ -5,9 +5,9 @@ package main
 
 import (
 	"encoding/json"
+	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -32,11 +32,9 @@ func main() {
 
 func judge(q question) answer {
 	verdict := answer{Decision: "allow"}
-	// An option may have its value attached: --command=TEXT, -cTEXT, or sqlite3's .read FILE.
-	option := regexp.MustCompile(`^(--[a-z-]+=|-[cef]|\.read )`)
 	for i, arg := range q.Argv[1:] {
-		sql := option.ReplaceAllString(arg, "")
-		if strings.HasSuffix(sql, ".sql") || q.Argv[i] == "-f" || q.Argv[i] == "--file" {
+		sql := valueOf(arg)
+		if strings.HasSuffix(sql, ".sql") || q.Argv[i] == "-f" || q.Argv[i] == "--file" || strings.HasPrefix(arg, "--file=") {
 			if !filepath.IsAbs(sql) {
 				sql = filepath.Join(q.Dir, sql)
 			}
@@ -46,10 +44,12 @@ func judge(q question) answer {
 			}
 			sql = string(script)
 		}
-		for _, words := range statements(sql) {
+		for words := range statements(sql) {
 			switch verb := words[0]; {
 			case verb == "DROP" || verb == "TRUNCATE":
 				return answer{"deny", verb + " destroys data that no rollback restores", "write a migration for the user to run"}
+			case verb == "ALTER" && slices.Contains(words, "DROP"):
+				verdict = answer{"ask", "ALTER drops a part of a table", "write a migration for the user to run"}
 			case (verb == "DELETE" || verb == "UPDATE") && !slices.Contains(words, "WHERE"):
 				verdict = answer{"ask", verb + " without WHERE changes every row", "add a WHERE clause"}
 			}
@@ -58,14 +58,47 @@ func judge(q question) answer {
 	return verdict
 }
 
-// statements splits SQL into its statements' words, without comments and quoted text.
-func statements(sql string) (all [][]string) {
-	noise := regexp.MustCompile(`(?s)'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/`)
-	for statement := range strings.SplitSeq(noise.ReplaceAllString(sql, " "), ";") {
-		words := strings.FieldsFunc(strings.ToUpper(statement), func(c rune) bool { return c != '_' && (c < 'A' || c > 'Z') })
-		if len(words) > 0 {
-			all = append(all, words)
+// valueOf takes off the option that a value is attached to: --command=TEXT, -cTEXT, or sqlite3's .read FILE.
+func valueOf(arg string) string {
+	if name, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(name, "--") && !strings.ContainsAny(name, " \n") {
+		return value
+	}
+	for _, option := range []string{"-c", "-e", "-f", ".read ", "source "} {
+		if value, ok := strings.CutPrefix(arg, option); ok {
+			return value
 		}
 	}
-	return all
+	return arg
 }
+
+// statements yields each statement's words in upper case, without comments and quoted text.
+func statements(sql string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		var words []string
+		for rest := strings.ToUpper(sql); rest != ""; {
+			word := rest[:len(rest)-len(strings.TrimLeftFunc(rest, inWord))]
+			switch {
+			case word != "":
+				words, rest = append(words, word), rest[len(word):]
+			case rest[0] == '\'' || rest[0] == '"' || rest[0] == '`':
+				_, rest, _ = strings.Cut(rest[1:], rest[:1])
+			case strings.HasPrefix(rest, "--"):
+				_, rest, _ = strings.Cut(rest, "\n")
+			case strings.HasPrefix(rest, "/*"):
+				_, rest, _ = strings.Cut(rest[2:], "*/")
+			case rest[0] == ';' && len(words) > 0:
+				if !yield(words) {
+					return
+				}
+				words = words[:0]
+			default:
+				rest = rest[1:]
+			}
+		}
+		if len(words) > 0 {
+			yield(words)
+		}
+	}
+}
+
+func inWord(c rune) bool { return c == '_' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' }

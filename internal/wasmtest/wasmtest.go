@@ -35,8 +35,8 @@ type Module struct {
 	Data string
 	// Pages is the memory beyond the first page.
 	Pages int
-	// CommandFrom, if set, is the module that Command is imported from.
-	CommandFrom string
+	// CommandFrom and CommandAs, if set, are the module and the name that Command is imported by.
+	CommandFrom, CommandAs string
 	// Entry, if set, is the function's exported name.
 	Entry string
 	// More are whole sections that follow the others.
@@ -50,6 +50,14 @@ func Code(instructions ...[]byte) []byte {
 
 // Saying is a module that prints the text.
 func Saying(text string) []byte { return Module{Code: Print, Data: text}.Binary() }
+
+// Calling is a module that makes one of belay's host calls, and then allows.
+func Calling(name, call string) []byte {
+	const answer = `{"decision":"allow"}`
+	cutShort := slices.Concat(Const(4), Const(int32(len(answer))), []byte{0x36, 2, 0})
+	code := slices.Concat(Const(int32(DataAt+len(answer))), Const(int32(len(call))), Call(Command), Drop, cutShort, Print)
+	return Module{Code: code, Data: answer + call, CommandAs: name}.Binary()
+}
 
 // Const pushes an i32.
 func Const(n int32) []byte {
@@ -96,7 +104,7 @@ func (m Module) Binary() []byte {
 		Section(2, []byte{3},
 			name(wasi, ""), name("fd_write", ""), []byte{0, Write},
 			name(wasi, ""), name("proc_exit", ""), []byte{0, Exit},
-			name(m.CommandFrom, "belay_v1"), name("command", ""), []byte{0, Command}),
+			name(m.CommandFrom, "belay_v1"), name(m.CommandAs, "command"), []byte{0, Command}),
 		Section(3, []byte{1, Start}),
 		Section(5, binary.AppendUvarint([]byte{1, 0}, uint64(1+m.Pages))),
 		Section(7, []byte{2}, name("memory", ""), []byte{2, 0}, name(m.Entry, "_start"), []byte{0, Start}),

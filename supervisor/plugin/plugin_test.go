@@ -109,9 +109,6 @@ func TestFuelStopsAtTheSamePlaceEveryTime(t *testing.T) {
 
 func TestEachFailureIsToldApart(t *testing.T) {
 	usual, brief := policy.DefaultMeters(), policy.Meters{Fuel: 1 << 60, Timeout: 20 * time.Millisecond, Memory: 1 << 20}
-	calling := func(text string) []byte {
-		return w.Module{Code: slices.Concat(w.Const(w.DataAt), w.Const(int32(len(text))), w.Call(w.Command), w.Drop), Data: text}.Binary()
-	}
 	for _, c := range []struct {
 		binary []byte
 		meters policy.Meters
@@ -147,8 +144,8 @@ func TestEachFailureIsToldApart(t *testing.T) {
 		{w.Saying(`{"decision":"yes"}`), usual, FailABI, `"yes"`},
 		{w.Module{Code: w.Repeat(0, 20, w.Print), Data: `{"decision":"allow"}` + strings.Repeat(" ", 60_000)}.Binary(), usual, FailABI, "longer than"},
 		{w.Code(w.Const(-8), w.Const(64), w.Call(w.Command), w.Drop), usual, FailABI, "outside"},
-		{calling(`{"argv":"ls; id"}`), usual, FailABI, "cannot be read"},
-		{calling(`{"argv":[]}`), usual, FailABI, "no argv"},
+		{w.Calling("command", `{"argv":"ls; id"}`), usual, FailABI, "cannot be read"},
+		{w.Calling("command", `{"argv":[]}`), usual, FailABI, "no argv"},
 		{w.Saying(`{"decision":"allow"}` + "\n"), usual, "", ""},
 	} {
 		for _, engine := range engines {
