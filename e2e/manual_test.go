@@ -33,8 +33,8 @@ func TestTheManualsFilesLoad(t *testing.T) {
 					block.text += "extends: default\n"
 				}
 			}
-			if strings.Contains(block.text, "sqlguard.wasm") {
-				block.text = withSQLGuard(p, block.text)
+			if strings.Contains(block.text, "depguard.wasm") {
+				block.text = withDepguard(p, block.text)
 			}
 			p.Write(path, block.text+"misspelt: 1\n")
 			p.Belay(reader...).Says(name+":", "misspelt")

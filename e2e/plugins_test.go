@@ -14,9 +14,9 @@ import (
 	"belay/policy"
 )
 
-// buildModules makes guest and sqlguard, which are WASI modules.
+// buildModules makes guest and depguard, which are WASI modules.
 func buildModules(bin string) error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", bin+"/", "./testdata/guest", "../examples/sqlguard")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", bin+"/", "./testdata/guest", "../examples/depguard")
 	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the modules: %w\n%s", err, out)
@@ -30,10 +30,10 @@ func pluginRule(p *project, name string, module []byte, keys string) string {
 	return fmt.Sprintf("  - {name: %s, module: %[1]s.wasm, sha256: \"%x\", %s}\n", name, sha256.Sum256(module), keys)
 }
 
-// withSQLGuard installs the example where the manual does, and fills its hash into a policy.
-func withSQLGuard(p *project, rules string) string {
-	module := p.Read(sandtest.Bin + "/sqlguard")
-	p.Write("~/.config/belay/sqlguard.wasm", module)
+// withDepguard installs the example where the manual does, and fills its hash into a policy.
+func withDepguard(p *project, rules string) string {
+	module := p.Read(sandtest.Bin + "/depguard")
+	p.Write("~/.config/belay/depguard.wasm", module)
 	return strings.Replace(rules, "HASH", fmt.Sprintf("%x", sha256.Sum256([]byte(module))), 1)
 }
 
@@ -47,19 +47,23 @@ func TestTheExamplePluginWorksWithTheManualsLimits(t *testing.T) {
 	for _, page := range readManual(t) {
 		if page.name() == "plugins.md" {
 			at := slices.IndexFunc(page.blocks, func(b manualBlock) bool { return b.language == "yaml" })
-			p.Write("~/.config/belay/policy.yaml", withSQLGuard(p, "extends: default\n"+page.blocks[at].text))
+			p.Write("~/.config/belay/policy.yaml", withDepguard(p, "extends: default\n"+page.blocks[at].text))
 		}
 	}
-	const row = "INSERT INTO people (id, name) VALUES (1, 'drop table people');\n"
-	p.Write("psql", "#!/bin/sh\necho ran $2\n")
-	p.Write("db/large.sql", strings.Repeat(row, 1<<20/len(row)))
-	p.Write("db/wipe.sql", row+"drop table people;\n")
-	p.Write("db/all.sql", "update people set name = '';\n")
-	p.Write("db/other.txt", row)
-	p.Run("for f in db/*; do ./psql -f $f; done").
-		Says("ran db/large.sql", `rule "sqlguard": DROP destroys`, "UPDATE without WHERE", "other.txt could not be checked", `rule "capabilities"`).
-		Omits("ran db/wipe", "ran db/all", "ran db/other")
-	p.Belay("policy", "check", "--command", "cd . && psql -f db/wipe.sql").Want(0).Says("deny", "DROP destroys", "fuel")
+	var many strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&many, "    \"@some-scope/package-%d\": \"^1.2.3\",\n", i)
+	}
+	p.Write("package.json", `{"dependencies": {`+many.String()+`"express": "^5"}}`)
+	p.Write("npm", "#!/bin/sh\necho ran $2\n")
+	r := p.Run("for name in express expres left-pad; do ./npm install $name; done").
+		Says(`rule "depguard": expres looks like a misspelling of express`, "left-pad is not in package.json")
+	if r.Stdout != "ran express\n" {
+		t.Error(r)
+	}
+	p.Belay("policy", "check", "--command", "cd . && npm install expres").Want(0).Says("deny", "misspelling", "fuel")
+	p.Sh("sed -i /capabilities/d ~/.config/belay/policy.yaml")
+	p.Run("./npm install express").Want(126).Says("express is not in package.json", `rule "capabilities"`)
 }
 
 func TestEachFailureOfAPluginDenies(t *testing.T) {

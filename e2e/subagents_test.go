@@ -100,9 +100,9 @@ func TestASubagentEndsWithItsCallerAndItsParent(t *testing.T) {
 		func(run *process) { run.Send("kill\n") }, func(run *process) { run.Wait() }, func(run *process) { _ = run.cmd.Process.Kill() },
 	} {
 		run := p.Start("run", withPolicy(p, spawning), "--", "sh", "-c", fmt.Sprintf("belay run -- ./stubborn %d & read _ && kill -9 $! && read _", i))
-		p.Until("the child to start", func() bool { return runningWith(fmt.Sprint(7310, "", i)) == 1 })
+		p.Until("the child to start", func() bool { return runningWith(fmt.Sprint("sleep\x007310", i)) == 1 })
 		end(run)
-		p.Until("the child to end", func() bool { return runningWith(fmt.Sprint(7310, "", i)) == 0 })
+		p.Until("the child to end", func() bool { return runningWith(fmt.Sprint("sleep\x007310", i)) == 0 })
 	}
 }
 
@@ -151,7 +151,7 @@ func TestASubagentDrawsOnItsParentsBudgets(t *testing.T) {
 	r := p.Run("belay run -- ./spend; belay run -- ./spend", withPolicy(p, spawning+`models: {budget_tokens: 1000}
 network: [{hosts: budget.test, decision: allow}]
 gateway: {rate_limits: [{name: once, hosts: budget.test, per_minute: 1}]}
-mcp_servers: [{server: small, rate_limit: {per_minute: 1, burst: 1}}]
+mcp_servers: [{server: small, per_minute: 1}]
 `))
 	first, second, _ := strings.Cut(r.Stdout, "end\n")
 	holds(t, first, "[200]", "hello from", "got {}")
