@@ -103,17 +103,18 @@ func TestAChildNeverHasMoreThanItsParent(t *testing.T) {
 		return text
 	}
 	started := 0
-	rapid.Check(t, func(t *rapid.T) {
-		parent := s.load(draw(t))
-		child, err := childOf(parent, draw(t))
+	for seed := range 30 {
+		texts := rapid.SliceOfN(rapid.Custom(draw), 2, 2).Example(seed)
+		parent := s.load(texts[0])
+		child, err := childOf(parent, texts[1])
 		if err == nil {
 			started++
 			err = isWithin(s, child, parent)
 		}
 		if err != nil && !strings.Contains(err.Error(), "asks for more") {
-			t.Fatal(err)
+			t.Errorf("%v:\n%s", err, strings.Join(texts, "\n"))
 		}
-	})
+	}
 	if started == 0 {
 		t.Error("every child was refused")
 	}

@@ -25,7 +25,8 @@ func (r *Run) judge(request policy.Request) policy.Verdict {
 // openNetwork starts the resolver. All else waits for the first connection.
 func (r *Run) openNetwork() error {
 	registries := registry.New(r.ctx, registry.Options{Environ: os.Environ(), Home: r.place.Home, Exposed: func(path string) bool {
-		return offline.Exposed(r.policy.Load(), r.info.Workspace, path)
+		// What a sub-agent cannot write, its parent may.
+		return offline.Exposed(r.root().policy.Load(), r.info.Workspace, path)
 	}})
 	r.gateway = gateway.New(gateway.Config{
 		Shared: r.tier.Shared, Socket: r.box.Socket, ProcNet: fmt.Sprintf("/proc/%d/net", r.box.HostPID()),

@@ -21,7 +21,7 @@ func ClosedTo(rules *policy.Policy) func(name string, port uint16) bool {
 
 // Exposed reports whether the sandbox can write a path with nobody asked.
 func Exposed(rules *policy.Policy, workspace, path string) bool {
-	return glob.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Permits()
+	return glob.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Unreferred().Permits()
 }
 
 // describeFor adds what a run would know of a connection. It runs no tool, so it knows
