@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -82,6 +83,25 @@ func TestTitleAndBellReachTheTerminal(t *testing.T) {
 			rang = rang || bell
 		}
 		return rang && t.Title() == "✳ Working"
+	})
+}
+
+func TestAPromptsNotificationGetsThroughTmux(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	tmux := sandtest.NeedProgram(t, "tmux")
+	p.Write("~/tmux.conf", "set -g allow-passthrough on\n")
+	p.Write("~/ask.yaml", "version: 1\nextends: default\ncommands: [{match: [date], decision: ask}]\n")
+	server := []string{"-u", "-f", p.Path("~/tmux.conf"), "-S", p.Path("~/tmux")}
+	t.Cleanup(func() { _ = p.Command(tmux, append(server, "kill-server")...).Run() })
+	s := p.ScreenOf(p.Command(tmux, append(server, "new-session", "belay run --policy ~/ask.yaml -- sh -c 'echo ready; read _; date; :'")...), 100, 30)
+	s.See("ready")
+	s.Type("\r")
+	s.Until("belay's notification", func(t *term.Terminal) bool {
+		return slices.ContainsFunc(t.Events(), func(e term.Event) bool {
+			notice, _ := e.(term.Notification)
+			return strings.HasPrefix(notice.Body, "belay: ") && strings.Contains(notice.Body, "date")
+		})
 	})
 }
 

@@ -30,12 +30,14 @@ func (a *app) ring(text string) {
 // agent's cannot pass for belay's.
 func (a *app) notify(from, text string) {
 	text = event.Printable(event.Shorten(text, maxNotification))
-	name := os.Getenv("TERM")
+	name, sequence := os.Getenv("TERM"), ansi.Notify(from+": "+text)
 	if os.Getenv("VTE_VERSION") != "" || strings.HasPrefix(name, "rxvt") || strings.HasPrefix(name, "foot") {
-		a.queue(tea.Raw("\x1b]777;notify;" + from + ";" + text + "\a"))
-		return
+		sequence = "\x1b]777;notify;" + from + ";" + text + "\a"
 	}
-	a.queue(tea.Raw(ansi.Notify(from + ": " + text)))
+	if os.Getenv("TMUX") != "" {
+		sequence = ansi.TmuxPassthrough(sequence)
+	}
+	a.queue(tea.Raw(sequence))
 }
 
 // clipboard holds the agent's copies while the policy decides, one at a time,
