@@ -133,10 +133,10 @@ func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 		return helps[key]
 	}
 	word, flag := regexp.MustCompile(`^[a-z][a-z-]*$`), regexp.MustCompile(`--[a-z][a-z-]*`)
-	ownPart := regexp.MustCompile(`^belay (.*?)(?: -- |  | [|#>]|$)`)
+	ownPart, quoted := regexp.MustCompile(`^belay (.*?)(?: -- |  | [|#>]|$)`), regexp.MustCompile(`'[^']*'`)
 	for _, page := range readManual(t) {
 		for _, code := range page.code() {
-			found := ownPart.FindStringSubmatch(code)
+			found := ownPart.FindStringSubmatch(quoted.ReplaceAllString(code, "TEXT"))
 			if found == nil {
 				continue
 			}
