@@ -63,19 +63,18 @@ tasks:
       -see '\d+ \+ \d+ =' -see 'notes.tmp' -see '└ rm' -- ./belay demo
 
   bench:
-    desc: Run every Go benchmark, one package at a time
-    cmd: go test -p 1 -run '^$' -bench . ./... {{.CLI_ARGS}}
-
-  bench:overhead:
-    desc: Time start-up and file-heavy work through the binary, beside the bare machine
-    env: {CGO_ENABLED: "0"}
+    desc: Time work bare, under belay and under its peers; pick with ONLY=grep,untar SIZES=1 ROUNDS=3 RUNNERS=belay
+    env:
+      CGO_ENABLED: "0"
+      BELAY_BENCH: {sh: 'echo "${BELAY_BENCH:-${XDG_CACHE_HOME:-$HOME/.cache}/belay-bench}"'}
     cmds:
-      - go test ./e2e -run '^$' -bench StartToExit -benchtime 50x
-      - go test ./e2e -run '^$' -bench Overhead -benchtime 5x
-
-  bench:files:
-    desc: Time the file system alone beside the bare disk, with no policy or recording
-    cmd: go test -run '^$' -bench Workloads -benchtime 5x ./supervisor/workfs
+      - mkdir -p "$BELAY_BENCH" && cp -r e2e/bench/. "$BELAY_BENCH"
+      - cd "$BELAY_BENCH/app" && npm install --cache ../npm-cache --omit-lockfile-registry-resolved=false --ignore-scripts --no-audit --no-fund >&2
+      - cmd: npm install --prefix "$BELAY_BENCH/peers" --no-audit --no-fund >&2
+        ignore_error: true
+      - >-
+        go test -tags bench -count 1 -timeout 0 -v ./e2e -run '^TestBench$'
+        -only '{{.ONLY}}' -sizes '{{.SIZES | default "1,10"}}' -rounds '{{.ROUNDS | default "5"}}' -runners '{{.RUNNERS}}'
 
   bench:terminal:
     desc: Measure the screen through the binary, beside tmux and a bare PTY

@@ -1,6 +1,7 @@
 package workfs
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -8,7 +9,18 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"belay/checkpoint"
+	"belay/policy"
 )
+
+// unjudged allows all, and records and logs nothing.
+func unjudged(_ *fixture, c *Config, _ *limits) {
+	c.Decide = func(context.Context, policy.Request) policy.Verdict { return policy.Verdict{Decision: policy.Allow} }
+	c.Apply = func(_ context.Context, _ int, _ checkpoint.Change, do func() error) error { return do() }
+}
+
+func untouched(_ *fixture, c *Config, _ *limits) { c.Touch = nil }
 
 func TestTablesAndDescriptorsStayBounded(t *testing.T) {
 	const limit = 200
