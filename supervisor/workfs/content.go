@@ -12,9 +12,6 @@ import (
 	"belay/policy"
 )
 
-// spliceFrom is the size from which a read is worth the extra calls of a splice.
-const spliceFrom = 128 << 10
-
 // Read fills the kernel's pages.
 func (s *server) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
 	h := s.handle(in.Fh)
@@ -26,9 +23,6 @@ func (s *server) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse
 	buf = buf[:in.Size]
 	if n, ok := h.node.readStaged(buf, int64(in.Offset)); ok {
 		return fuse.ReadResultData(buf[:n]), fuse.OK
-	}
-	if in.Size >= spliceFrom {
-		return fuse.ReadResultFd(uintptr(h.fd), int64(in.Offset), len(buf)), fuse.OK
 	}
 	n, err := unix.Pread(h.fd, buf, int64(in.Offset))
 	return fuse.ReadResultData(buf[:max(n, 0)]), status(err)
@@ -49,7 +43,7 @@ func (s *server) preload(h *handle, size int64) {
 	buf, _ := preloadBuffers.Get().(*[preloadLimit]byte)
 	defer preloadBuffers.Put(buf)
 	if n, _ := unix.Pread(h.fd, buf[:size], 0); int64(n) == size {
-		s.kernel.InodeNotifyStoreCache(h.node.id, 0, buf[:size])
+		s.kernel.Store(h.node.id, buf[:size])
 	}
 }
 
@@ -196,7 +190,7 @@ func (s *server) dropPages(n *node, offset, size int64) {
 	shared := len(n.handles) > 1
 	s.mu.Unlock()
 	if shared {
-		s.kernel.InodeNotify(n.id, offset, size)
+		s.kernel.InvalidateNode(n.id, offset, size)
 	}
 }
 

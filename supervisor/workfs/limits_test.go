@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"belay/checkpoint"
@@ -30,7 +29,7 @@ func TestTablesAndDescriptorsStayBounded(t *testing.T) {
 				l.nodes, l.absent, l.prunes = limit, limit, prunes
 			})
 			s, perFolder := f.fs.s, limit
-			if prunes && s.kernel.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE) {
+			if prunes && s.kernel.Prunes() {
 				perFolder = 4
 			}
 			descriptors := func() int { return len(strings.Fields(names("/proc/self/fd"))) }

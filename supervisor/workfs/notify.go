@@ -5,21 +5,19 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
 // expire makes the kernel ask for n's attributes again, and so notice new
 // content at the next read. It takes no lock there, so it is safe anywhere.
 func (s *server) expire(n *node) {
-	if s.kernel.InodeNotify(n.id, -1, 0) == fuse.ENOENT {
+	if s.kernel.InvalidateNode(n.id, -1, 0) {
 		s.notify(n, notice{})
 	}
 }
 
 // expirePages also drops the cached content, for those who have it mapped.
 func (s *server) expirePages(n *node) {
-	s.kernel.InodeNotify(n.id, -1, 0)
+	s.kernel.InvalidateNode(n.id, -1, 0)
 	s.notify(n, notice{})
 }
 
@@ -133,9 +131,9 @@ func (s *server) send(n *node, next notice) {
 		s.sendPages(n)
 	case next.removed != nil && next.removed.dir == nil:
 		// This one also tells those who watch the file itself.
-		s.kernel.DeleteNotify(n.id, next.removed.id, next.name)
+		s.kernel.Deleted(n.id, next.removed.id, next.name)
 	case next.force || !s.hasFolder(n, next.name):
-		s.kernel.EntryNotify(n.id, next.name)
+		s.kernel.InvalidateName(n.id, next.name)
 	}
 	if next.touch != "" {
 		s.touch(next.touch)
@@ -152,7 +150,7 @@ func (s *server) hasFolder(dir *node, name string) bool {
 // sendPages tries again while the kernel does not know a node that is in the
 // table: the answer that introduces it, with the old state, is still on its way.
 func (s *server) sendPages(n *node) {
-	for pause := time.Millisecond; s.kernel.InodeNotify(n.id, 0, 0) == fuse.ENOENT && pause < time.Second; pause *= 2 {
+	for pause := time.Millisecond; s.kernel.InvalidateNode(n.id, 0, 0) && pause < time.Second; pause *= 2 {
 		s.mu.Lock()
 		forgotten := n.lookups == 0
 		s.mu.Unlock()

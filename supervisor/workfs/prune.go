@@ -3,7 +3,6 @@ package workfs
 import (
 	"time"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
 
@@ -86,7 +85,7 @@ func (s *server) idleNodes() []*node {
 // evict prunes where the kernel can, which spares what is in use. An older one
 // has only invalidation, which would break getcwd in a folder.
 func (s *server) evict(idle []*node) {
-	prunes := s.limits.prunes && s.kernel.KernelSettings().SupportsNotify(fuse.NOTIFY_PRUNE)
+	prunes := s.limits.prunes && s.kernel.Prunes()
 	var ids []uint64
 	for _, n := range idle {
 		switch {
@@ -105,6 +104,6 @@ func (s *server) evict(idle []*node) {
 		}
 	}
 	if prunes {
-		s.kernel.PruneNotify(ids)
+		s.kernel.Prune(ids)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"belay/checkpoint"
 	"belay/policy"
+	"belay/supervisor/workfs/kernel"
 )
 
 // maxRequest is the largest read or write that the kernel sends in one piece.
@@ -64,7 +65,7 @@ type server struct {
 	fuse.RawFileSystem
 	*tree
 	Config
-	kernel *fuse.Server
+	kernel *kernel.Conn
 	host   *host
 	bounds *bounds
 	limits limits
@@ -132,7 +133,7 @@ func serve(fd int, c Config, l limits) (*FS, error) {
 	}
 	s.watcher = newWatcher(s)
 	s.tree = newTree(h.rootID, s.watcher.drop)
-	s.kernel, err = fuse.NewServer(s, fmt.Sprintf("/dev/fd/%d", fd), s.options())
+	s.kernel, err = kernel.Open(fd, s, s.options())
 	if err != nil {
 		s.OnUnmount()
 		s.watcher.close()
@@ -153,7 +154,7 @@ func (s *server) options() *fuse.MountOptions {
 		EnableSymlinkCaching: true,
 		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
-		// go-fuse logs replies to processes that have died, which is routine.
+		// go-fuse logs the requests that it does not know, which is routine.
 		Logger: log.New(io.Discard, "", 0),
 		PanicHandler: func(cause any) fuse.Status {
 			s.tell(fmt.Sprintf("a file operation failed inside belay: %v", cause))
