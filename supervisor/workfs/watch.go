@@ -34,6 +34,7 @@ type watcher struct {
 	folders map[int32][]*node
 	// behind means that events were lost a moment ago.
 	behind bool
+	ended  chan struct{}
 }
 
 // nameIn is a name in a folder. The empty name is the folder itself.
@@ -43,7 +44,7 @@ type nameIn struct {
 }
 
 func newWatcher(s *server) *watcher {
-	w := &watcher{s: s, fd: -1, folders: map[int32][]*node{}}
+	w := &watcher{s: s, fd: -1, folders: map[int32][]*node{}, ended: make(chan struct{})}
 	var err error
 	if w.alarm, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
 		w.fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
@@ -164,8 +165,23 @@ func (w *watcher) close() {
 	fd, alarm := w.fd, w.alarm
 	w.fd, w.alarm = -1, -1
 	w.s.mu.Unlock()
-	closeFD(fd)
+	abandon(fd)
 	closeFD(alarm)
+	close(w.ended)
+}
+
+// abandon closes fd without waiting. The last close of an inotify instance takes
+// a grace period of 5 to 20 ms, also at exit. Here the last reference is left in
+// a socket that holds only itself, for the kernel's collector to find.
+func abandon(fd int) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(fd, pair[1]), nil, 0)
+		// The close of a socket starts the collector, so that one comes last.
+		defer closeFD(pair[0])
+		defer closeFD(pair[1])
+	}
+	closeFD(fd)
 }
 
 // run handles events until the file system closes. It waits in poll(2), as the
@@ -180,7 +196,10 @@ func (w *watcher) run() {
 			continue
 		}
 		if foreign := w.handle(w.sort(buf[:n])); !foreign && n < len(buf)/2 {
-			time.Sleep(batchPause)
+			select {
+			case <-time.After(batchPause):
+			case <-w.s.done:
+			}
 		}
 	}
 }

@@ -166,6 +166,7 @@ func (s *server) options() *fuse.MountOptions {
 // Close refuses all further operations. No change is made after it returns.
 func (fs *FS) Close() error {
 	fs.s.shut()
+	<-fs.s.watcher.ended
 	return nil
 }
 
