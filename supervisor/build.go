@@ -19,10 +19,38 @@ import (
 	"belay/supervisor/workfs"
 )
 
-// launch starts PID 1 early, so that it gets going while the supervisor does
-// other things. If that fails, build tries again and deals with it.
+// launchEarly has PID 1 start while the policy loads, which takes about as long.
+func (r *Run) launchEarly() error {
+	early, tier, streams := make(chan *sandbox.Sandbox, 1), r.tier, r.streams()
+	r.early = early
+	go func() {
+		box, _ := sandbox.Launch(tier, streams)
+		early <- box
+	}()
+	r.onClose(r.dropEarly)
+	return nil
+}
+
+func (r *Run) takeEarly() (box *sandbox.Sandbox) {
+	if r.early != nil {
+		box, r.early = <-r.early, nil
+	}
+	return box
+}
+
+func (r *Run) dropEarly() error {
+	if box := r.takeEarly(); box != nil {
+		return box.Close()
+	}
+	return nil
+}
+
+// launch starts PID 1 if it has not been, so that it gets going while the
+// supervisor does other things. If that fails, build tries again and deals with it.
 func (r *Run) launch() error {
-	r.box, _ = sandbox.Launch(r.tier, r.streams())
+	if r.box = r.takeEarly(); r.box == nil {
+		r.box, _ = sandbox.Launch(r.tier, r.streams())
+	}
 	r.onClose(r.razeSandbox)
 	return nil
 }
@@ -35,14 +63,20 @@ func (r *Run) streams() sandbox.Streams {
 	return sandbox.Streams{In: cmp.Or(o.Stdin, os.Stdin), Out: cmp.Or(o.Stdout, os.Stdout), Err: cmp.Or(o.Stderr, os.Stderr)}
 }
 
-// razeSandbox ends the processes, and then the file system under them.
-func (r *Run) razeSandbox() (err error) {
+// stopSandbox ends the processes, and then the file system under them.
+func (r *Run) stopSandbox() error {
 	if r.box != nil {
 		r.box.Kill()
 	}
 	if r.files != nil {
-		err = r.files.Close()
+		return r.files.Close()
 	}
+	return nil
+}
+
+// razeSandbox also waits until the kernel has taken it all apart.
+func (r *Run) razeSandbox() error {
+	err := r.stopSandbox()
 	if r.box != nil {
 		err = errors.Join(err, r.box.Close())
 	}
@@ -60,8 +94,8 @@ func (r *Run) build() error {
 			err = r.raise(spec)
 		}
 	}
-	// Once more, so that this comes before the store closes.
-	r.onClose(r.razeSandbox)
+	// This much comes before the store closes.
+	r.onClose(r.stopSandbox)
 	return err
 }
 

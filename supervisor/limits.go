@@ -40,6 +40,9 @@ func (r *Run) setUpLimits() error {
 	if !l.onResources() {
 		return nil
 	}
+	if err := r.dropEarly(); err != nil {
+		return err
+	}
 	group, why := limit.Enter("belay-"+r.info.ID, l.Limits, r.info.Workspace)
 	if why == nil {
 		l.group = group

@@ -110,6 +110,9 @@ type Run struct {
 	scanner    *scanner
 	ownSockets ownSockets
 
+	// early yields PID 1, or nil, while that is being launched ahead of need.
+	early chan *sandbox.Sandbox
+
 	box     *sandbox.Sandbox
 	files   *workfs.FS
 	gateway *gateway.Gateway
@@ -142,9 +145,11 @@ type Run struct {
 // Start builds the sandbox and starts the command in it. If it fails, the
 // command has not started and nothing is left behind.
 func Start(options Options) (*Run, error) {
+	makeRoomForWaiters()
+	defer postponeCollection()()
 	r := newRun(options)
 	err := r.start(
-		r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
+		r.launchEarly, r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
 		r.launch, r.record, r.build, r.startScanning, r.openControl, r.openNetwork, r.openInner, r.openGate, r.openAPI,
 	)
 	if err != nil {
