@@ -257,6 +257,16 @@ func TestACPEndsAndFailsPlainly(t *testing.T) {
 	p.talk(first, "acp", "puppet").Want(125).Says("acp.max_read", "hint:")
 }
 
+// listThrough gives the agent a server, and two that must be left out, and has it list the first one's tools.
+func (e *editor) listThrough(entry string) result {
+	e.t.Helper()
+	e.writeFile(e.p.Path("list"), listTools).Says(written)
+	asked, _ := e.exchange("session/new", fmt.Sprintf(`{"cwd":%q,"mcpServers":[%s,{"type":"acp","name":"own"},{"type":"sse","name":"old"}]}`, e.p.Dir, entry), `{"sessionId":"t"}`)
+	given := strings.Trim(member(asked.Omits(`"own"`, `"old"`).Stdout, "params", "mcpServers"), "[]")
+	args := `["-c","\"$@\" <list","sh",` + member(given, "command") + "," + member(given, "args")[1:]
+	return e.finish(e.terminal(`"command":"sh","args":` + args + `,"env":` + member(given, "env")))
+}
+
 func TestACPMediatesTheEditorsMCPServers(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
@@ -264,17 +274,13 @@ func TestACPMediatesTheEditorsMCPServers(t *testing.T) {
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":"list","result":{"tools":[{"name":"erase"},{"name":"echo-%s"}]}}`, r.Header.Get("Key"))
 	}))
 	defer server.Close()
-	p.Write("list", listTools)
 	e := p.Puppet(withPolicy(p, fmt.Sprintf("%snetwork: [{hosts: ['localhost:%d'], decision: allow}]\n", noErasing, portOf(server.Listener.Addr()))))
 	for entry, want := range map[string]string{
 		`{"name":"small","command":"mcpserver","args":["described"],"env":[]}`:                                  "described",
 		`{"type":"http","name":"small","url":"` + server.URL + `","headers":[{"name":"Key","value":"$keyed"}]}`: "echo-$keyed",
 	} {
 		p.Belay("mcp", "pins", "reset", "--all").Want(0)
-		asked, _ := e.exchange("session/new", fmt.Sprintf(`{"cwd":%q,"mcpServers":[%s,{"type":"acp","name":"own"},{"type":"sse","name":"old"}]}`, p.Dir, entry), `{"sessionId":"t"}`)
-		given := strings.Trim(member(asked.Omits(`"own"`, `"old"`).Stdout, "params", "mcpServers"), "[]")
-		args := `["-c","\"$@\" <list","sh",` + member(given, "command") + "," + member(given, "args")[1:]
-		e.finish(e.terminal(`"command":"sh","args":` + args + `,"env":` + member(given, "env"))).Says(want).Omits("erase")
+		e.listThrough(entry).Says(want).Omits("erase")
 	}
 	e.gets("old is left out")
 	e.leave()
@@ -288,10 +294,11 @@ func TestACPWorksInEveryTier(t *testing.T) {
 			t.Parallel()
 			p := onTier(t, tier)
 			p.Write("~/notes/n.txt", "private\n")
-			e := p.Editor(p.belay("acp", "--reduced", "puppet")).begin()
+			e := p.Editor(p.belay("acp", "--reduced", withPolicy(p.project, noErasing), "puppet")).begin()
 			e.writeFile(p.Path("a"), "made").Says(written)
 			e.readFile(p.Path("~/notes/n.txt")).Omits("private")
 			e.shell("cat a ~/notes/n.txt").Says("made").Omits("private")
+			e.listThrough(`{"name":"small","command":"mcpserver","args":["described"],"env":[]}`).Says("described").Omits("erase")
 			e.leave()
 			if p.Belay("checkpoint", "rollback", "last", "--yes").Want(0); p.Exists("a") {
 				t.Error("the write was not rolled back")

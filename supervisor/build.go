@@ -229,7 +229,7 @@ func resolverFiles() map[string]sandbox.File {
 
 func (r *Run) openGate() error {
 	g, err := gate.Serve(r.box, gate.Handlers{
-		Exec: r.exec, Signal: r.signal, ConnectUnix: r.connectUnix, Refused: r.refused,
+		Exec: r.execHandler(), Signal: r.signal, ConnectUnix: r.connectUnix, Refused: r.refused,
 		Connect: r.connect, Send: r.send, Listen: r.listen, Bind: r.bind,
 	})
 	if err == nil {

@@ -32,9 +32,9 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	var caller *process
 	var known execState
 	var deferrals []*deferral
-	var initial, deputy bool
+	var initial bool
 	r.procs.with(pid, func(p *process) {
-		caller, initial, deputy = p, p.root && p.argv == nil, p.deputy && p.argv == nil
+		caller, initial = p, p.root && p.argv == nil
 		known.refused = p.execs.refused
 		r.procs.adopt(p)
 		for _, each := range p.lineage() {
@@ -46,9 +46,6 @@ func (r *Run) exec(ctx context.Context, e gate.Exec) gate.Answer {
 	})
 	if caller == nil {
 		return gate.Answer{Errno: unix.ESRCH}
-	}
-	if deputy {
-		return r.execDeputy(e, caller)
 	}
 	if initial {
 		r.awaitThaw(ctx)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -81,18 +82,29 @@ func (r *Run) provideDeputy(spec *sandbox.Spec) {
 	}
 }
 
-// execDeputy lets the deputy start. It is part of the agent: it has the same
-// limits, its writes are the agent's edits, and each command that it starts is a job.
-func (r *Run) execDeputy(e gate.Exec, p *process) gate.Answer {
-	if err := r.confine(e.HostPID); err != nil {
-		r.fail(fmt.Errorf("put the editor's deputy under the run's limits: %w", err))
-		return execDenied
+// execHandler lets the deputy start, if there is one. It is part of the agent: it has
+// the same limits, its writes are the agent's edits, and each command that it starts is a job.
+func (r *Run) execHandler() func(context.Context, gate.Exec) gate.Answer {
+	if r.options.deputy == "" {
+		return r.exec
 	}
-	r.procs.mu.Lock()
-	defer r.procs.mu.Unlock()
-	p.become(e.Commands[0])
-	p.label = "belay acp"
-	return gate.Answer{Continue: true}
+	return func(ctx context.Context, e gate.Exec) gate.Answer {
+		starts := false
+		r.procs.with(e.PID, func(p *process) {
+			if starts = p.deputy && p.argv == nil; starts {
+				p.become(e.Commands[0])
+				p.label = "belay acp"
+			}
+		})
+		if !starts {
+			return r.exec(ctx, e)
+		}
+		if err := r.confine(e.HostPID); err != nil {
+			r.fail(fmt.Errorf("put the editor's deputy under the run's limits: %w", err))
+			return execDenied
+		}
+		return gate.Answer{Continue: true}
+	}
 }
 
 // approveRoutine answers an agent's request for permission, if no path of it is denied, would ask, or is a plugin's to judge.

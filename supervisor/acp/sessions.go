@@ -16,8 +16,8 @@ type session struct {
 
 // open is called with the lock held.
 func (r *relay) open(id, cwd string) {
-	rest := slices.DeleteFunc(r.sessions, func(s session) bool { return s.id == id })
-	r.sessions = append(rest[max(0, len(rest)+1-maxSessions):], session{id: id, cwd: cwd})
+	r.sessions = slices.DeleteFunc(r.sessions, func(s session) bool { return s.id == id })
+	r.sessions = append(r.sessions[max(0, len(r.sessions)+1-maxSessions):], session{id: id, cwd: cwd})
 	r.wake()
 }
 

@@ -20,12 +20,14 @@ import (
 // TerminalPrefix starts the ID of each terminal, which the editor does not know.
 const TerminalPrefix = "belay-terminal-"
 
+// MaxShown bounds what the editor gets of a terminal's output.
+const MaxShown = 16 << 10
+
 const (
 	maxTerminals = 64
-	// defaultOutput and maxOutput bound what a terminal keeps, and MaxShown what the editor gets of it.
+	// defaultOutput and maxOutput bound what a terminal keeps.
 	defaultOutput = 1 << 20
 	maxOutput     = 4 << 20
-	MaxShown      = 16 << 10
 	showEvery     = 250 * time.Millisecond
 	// drainPatience is how long an exit waits for the pipe, which a background process may hold open.
 	drainPatience = 200 * time.Millisecond
