@@ -16,8 +16,11 @@ var programs = []string{"../cmd/belay", "./probe", "./netprobe", "./churn", "./m
 // furnishings put more beside them. Files with a build tag add to it.
 var furnishings = []func(bin string) error{buildModules}
 
-// patience bounds every wait. Only a failing test spends it.
-const patience = 60 * time.Second
+// patience bounds every wait. Only a failing test spends it. Under emulation it is set longer.
+var patience = func() time.Duration {
+	set, _ := time.ParseDuration(os.Getenv("BELAY_TEST_PATIENCE"))
+	return max(set, time.Minute)
+}()
 
 func TestMain(m *testing.M) {
 	sandtest.MainWith(m, sandtest.Options{Prepare: build})

@@ -19,11 +19,14 @@ import (
 // hideFUSE runs its arguments where /dev/fuse is no FUSE device.
 const hideFUSE = `mount --bind /dev/null /dev/fuse && exec "$@"`
 
+// linux515 is what Linux 5.15 lacks. Its Landlock is too old to be used beside the mounts.
+const linux515 = "landlock,newer-calls,killable,sync-wake,pidfd-flags,pidfd-scope,memfd-seals"
+
 // machines start a program as on a machine whose best tier is the one named.
 var machines = map[string][]string{
 	"full":             nil,
 	"ptrace":           {"probe", "without", "listener"},
-	"no-landlock":      {"probe", "without", "landlock,killable"},
+	"no-landlock":      {"probe", "without", linux515},
 	"no-fuse":          {"unshare", "-Ucm", "--keep-caps", "sh", "-c", hideFUSE, "sh"},
 	"no-userns":        {"probe", "without", "mounts"},
 	"no-userns+ptrace": {"probe", "without", "userns,listener"},

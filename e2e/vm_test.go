@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"belay/internal/sandtest"
@@ -25,10 +24,7 @@ func delegate(t *testing.T, cmd *exec.Cmd) (cgroup string) {
 	}
 	cgroup, err := os.MkdirTemp(parent, "test")
 	must(t, err)
-	dir, err := os.Open(cgroup)
-	must(t, err)
-	t.Cleanup(func() { _ = dir.Close() })
-	cmd.SysProcAttr = &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(dir.Fd()), Setsid: true}
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, cgroup}, cmd.Args...)
 	return cgroup
 }
 

@@ -14,6 +14,8 @@ import (
 type lack struct {
 	call, arg, bits uint32
 	errno           unix.Errno
+	// onward takes in every later call too, and exact wants the argument to equal the bits.
+	onward, exact bool
 }
 
 var lacks = map[string]lack{
@@ -21,13 +23,18 @@ var lacks = map[string]lack{
 	"seccomp":  {call: unix.SYS_SECCOMP, errno: unix.ENOSYS},
 	"ptrace":   {call: unix.SYS_PTRACE, errno: unix.EPERM},
 	// As under Docker's default profile.
-	"userns": {unix.SYS_CLONE, 0, unix.CLONE_NEWUSER, unix.EPERM},
+	"userns": {call: unix.SYS_CLONE, bits: unix.CLONE_NEWUSER, errno: unix.EPERM},
 	// As under Ubuntu's AppArmor rule: the namespace is made, and has no capability.
 	"mounts": {call: unix.SYS_MOUNT, errno: unix.EACCES},
 	// As when an outer supervisor holds the one listener.
-	"listener": {unix.SYS_SECCOMP, 1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, unix.EBUSY},
-	// As before Linux 5.19.
-	"killable": {unix.SYS_SECCOMP, 1, unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, unix.EINVAL},
+	"listener": {call: unix.SYS_SECCOMP, arg: 1, bits: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, errno: unix.EBUSY},
+	// What came after Linux 5.15.
+	"newer-calls": {call: unix.SYS_FUTEX_WAITV, onward: true, errno: unix.ENOSYS},
+	"killable":    {call: unix.SYS_SECCOMP, arg: 1, bits: unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, errno: unix.EINVAL},
+	"sync-wake":   {call: unix.SYS_IOCTL, arg: 1, bits: unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, exact: true, errno: unix.EINVAL},
+	"pidfd-flags": {call: unix.SYS_PIDFD_OPEN, arg: 1, bits: ^uint32(unix.PIDFD_NONBLOCK), errno: unix.EINVAL},
+	"pidfd-scope": {call: unix.SYS_PIDFD_SEND_SIGNAL, arg: 3, bits: ^uint32(0), errno: unix.EINVAL},
+	"memfd-seals": {call: unix.SYS_MEMFD_CREATE, arg: 1, bits: unix.MFD_NOEXEC_SEAL | unix.MFD_EXEC, errno: unix.EINVAL},
 }
 
 // without runs args[1:] as on a machine that lacks the features listed in args[0].
@@ -40,8 +47,15 @@ func without(args []string) error {
 		if l.bits == 0 {
 			test.Jf = 0
 		}
+		if l.exact {
+			test.Code = jump | unix.BPF_JEQ
+		}
+		which := unix.SockFilter{Code: jump | unix.BPF_JEQ, K: l.call, Jf: 3}
+		if l.onward {
+			which.Code = jump | unix.BPF_JGE
+		}
 		filter = append(filter,
-			unix.SockFilter{Code: load}, unix.SockFilter{Code: jump | unix.BPF_JEQ, K: l.call, Jf: 3},
+			unix.SockFilter{Code: load}, which,
 			unix.SockFilter{Code: load, K: 16 + 8*l.arg}, test, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ERRNO | uint32(l.errno)})
 	}
 	filter = append(filter, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW})
