@@ -15,6 +15,16 @@ tasks:
     env: {CGO_ENABLED: "0"}
     cmd: go build -trimpath -o belay ./cmd/belay
 
+  dist:
+    desc: Make the static binaries, the .deb and .rpm packages and their checksums, in dist
+    cmds:
+      - rm -rf dist
+      - GOFLAGS=-trimpath packaging/dist dist {{.CLI_ARGS}}
+
+  test:vm:
+    desc: Run the tests on Debian's 6.1 kernel under QEMU; packages and -test.run=NAME go after --
+    cmd: e2e/vm/run {{.CLI_ARGS}}
+
   test:
     desc: Run every test; flags for go test go after --
     cmd: go test ./... {{.CLI_ARGS}}

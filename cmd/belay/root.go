@@ -17,13 +17,15 @@ import (
 )
 
 func bareRoot() *cobra.Command {
-	return &cobra.Command{
+	root := &cobra.Command{
 		Use:           "belay",
 		Short:         "Run a coding agent in a sandbox, with live denials, approvals and rollback",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(manpageCommand())
+	return root
 }
 
 var knownAgents = []struct{ name, title string }{

@@ -32,7 +32,7 @@ func (p *pid1) landlock() (int, error) {
 		return 0, layerError{Landlock, errno}
 	}
 	if version < 2 && !p.tier.Shared {
-		return 0, layerError{Landlock, errors.New("its first version forbids every rename between folders")}
+		return 0, layerError{Landlock, errors.New("before Linux 5.19 it forbids every rename between folders")}
 	}
 	r, err := newRuleset(int(version), p.tier.Shared)
 	if err != nil {

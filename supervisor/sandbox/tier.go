@@ -30,6 +30,8 @@ type Tier struct {
 	// Ptrace takes the place of the seccomp listener.
 	Ptrace     bool
 	NoLandlock bool
+	// FirstLandlock is Shared on Linux 5.15 to 5.18, where Landlock knows no move between folders.
+	FirstLandlock bool
 }
 
 // Full reports whether every layer is in force.
@@ -67,6 +69,9 @@ func (t Tier) Gaps() []string {
 			"names, modes and times of files outside the workspace are not protected, and other processes can be seen",
 			"/tmp, /dev/shm and new terminals are closed (TMPDIR is private), and a server inside listens on the host's loopback",
 			"if belay's helper process is itself killed, the agent's processes outlive it")
+	}
+	if t.FirstLandlock {
+		gaps = append(gaps, "before Linux 5.19 a rename or hard link between folders fails as if between disks; mv copies instead")
 	}
 	if t.NoLandlock {
 		gaps = append(gaps, "only the mounts confine files: a file redirected to the command can be opened again for writing")
@@ -116,7 +121,7 @@ func Probe() Findings {
 			f.Tier, ok = f.Tier.without(missing.Layer)
 		}
 		if !ok {
-			f.Unusable = err
+			f.Unusable, f.Tier.FirstLandlock = err, f.LandlockABI == 1
 			return f
 		}
 	}
