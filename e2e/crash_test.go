@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -14,18 +12,7 @@ import (
 const crashDir = "~/.local/state/belay/crashes"
 
 // hasStandby reports whether belay has started the process that reports its crash.
-func hasStandby(pid int) bool {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			if argv, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.HasPrefix(string(argv), "belay-rescue") {
-				return true
-			}
-		}
-	}
-	return false
-}
+func hasStandby(pid int) bool { return childNamed(pid, "belay-rescue") != 0 }
 
 func TestACrashWritesAReport(t *testing.T) {
 	t.Parallel()

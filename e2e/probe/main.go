@@ -56,6 +56,7 @@ var probes = map[string]func(args []string) error{
 	"allocate":   allocate,
 	"spin":       spin,
 	"without":    without,
+	"fault":      fault,
 }
 
 // connect prints what the unix socket at a path says.

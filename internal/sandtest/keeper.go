@@ -94,6 +94,8 @@ func buildWorld(scratch, module string) error {
 		if err := addFUSE(scratch); err != nil {
 			return err
 		}
+		// systemd mounts this on users' machines. The tests that need it skip without it.
+		_ = mount("fusectl", FUSEConnections, "fusectl", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
 	}
 	// Relative paths still lead into the scratch folder once its own path is covered.
 	return errors.Join(

@@ -22,6 +22,8 @@ const (
 	Bin = "/home/.bin"
 	// Source is the module's root. Tests start in their package's folder beneath it.
 	Source = "/home/.src"
+	// FUSEConnections has a folder for each FUSE mount, if the machine can give that.
+	FUSEConnections = "/sys/fs/fuse/connections"
 
 	// tempDir keeps t.TempDir out of /tmp, which a sandbox replaces.
 	tempDir    = "/home/t"

@@ -14,6 +14,9 @@ var ErrEnded = errors.New("the run has ended")
 // tellPatience bounds the wait on a standard error that nobody reads.
 const tellPatience = time.Second
 
+// overseeEvery is how often PID 1 is looked at while it has an errand.
+const overseeEvery = 200 * time.Millisecond
+
 // call asks PID 1 to do something. Whatever touches the FUSE mount is done
 // there: a supervisor killed while it waited on itself could never exit.
 func (s *Sandbox) call(m message, patience <-chan time.Time) (message, error) {
@@ -22,6 +25,10 @@ func (s *Sandbox) call(m message, patience <-chan time.Time) (message, error) {
 	s.lastID++
 	m.ID = s.lastID
 	s.replies[m.ID] = reply
+	if !s.overseeing {
+		s.overseeing = true
+		time.AfterFunc(overseeEvery, s.oversee)
+	}
 	s.mu.Unlock()
 	if s.wire.send(m) != nil {
 		return message{}, ErrEnded
@@ -37,6 +44,31 @@ func (s *Sandbox) call(m message, patience <-chan time.Time) (message, error) {
 		return m, errors.New(m.Text)
 	}
 	return m, nil
+}
+
+// oversee notices that PID 1 was killed during an errand. A thread of it that
+// waits for a folder which a prompt has locked keeps the socket open and the
+// namespace alive, and only the run's end withdraws that prompt.
+func (s *Sandbox) oversee() {
+	status, err := s.Status(1)
+	killed := err == nil && status.State == 'Z'
+	if killed {
+		_ = s.wire.conn.CloseRead()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.overseeing = len(s.replies) > 0 && !killed && !s.ended(); s.overseeing {
+		time.AfterFunc(overseeEvery, s.oversee)
+	}
+}
+
+func (s *Sandbox) ended() bool {
+	select {
+	case <-s.exited:
+		return true
+	default:
+		return false
+	}
 }
 
 // Exec starts the command. A failure to start it shows in its status.

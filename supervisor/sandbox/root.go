@@ -195,7 +195,10 @@ func (p *pid1) mountFUSE() error {
 	if err := unix.Mount("belay", stageFUSE, "fuse.belay", unix.MS_NOSUID|unix.MS_NODEV, p.spec.FUSEOptions); err != nil {
 		return layerError{FUSE, err}
 	}
-	return p.wire.send(message{Verb: verbMounted, fds: []int{FUSEDevice}})
+	if err := p.wire.send(message{Verb: verbMounted, fds: []int{FUSEDevice}}); err != nil {
+		return err
+	}
+	return endWithSupervisor(stageFUSE)
 }
 
 // findMasks says, of each path that exists, whether it is a folder.

@@ -74,11 +74,13 @@ type Sandbox struct {
 	rootPath   string
 	processTree
 
-	mu      sync.Mutex
-	lastID  uint64
-	replies map[uint64]chan message
+	mu         sync.Mutex
+	lastID     uint64
+	replies    map[uint64]chan message
+	overseeing bool
 
 	closing sync.Once
+	closed  chan struct{}
 	stopped chan int
 	exited  chan struct{}
 	status  int
@@ -125,7 +127,8 @@ func Launch(tier Tier, streams Streams) (*Sandbox, error) {
 	if streams.In != nil {
 		cmd.Stdin, cmd.Stdout = streams.In, streams.Out
 	}
-	if err := cmd.Start(); err != nil {
+	closed := make(chan struct{})
+	if err := startOnLastingThread(cmd, closed); err != nil {
 		if !tier.Shared {
 			err = missing(Namespaces, layerError{Namespaces, err}.Error(), err)
 		}
@@ -136,6 +139,7 @@ func Launch(tier Tier, streams Streams) (*Sandbox, error) {
 		cmd:     cmd,
 		wire:    w,
 		replies: map[uint64]chan message{},
+		closed:  closed,
 		stopped: make(chan int, 1),
 		exited:  make(chan struct{}),
 	}, nil
@@ -256,6 +260,7 @@ func (s *Sandbox) Close() error {
 	s.closing.Do(func() {
 		s.Kill()
 		_ = s.cmd.Wait() // Its status only says that it was killed.
+		close(s.closed)
 		if s.root != nil {
 			err = errors.Join(s.root.Close(), s.proc.Close())
 		}
