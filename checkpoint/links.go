@@ -15,6 +15,8 @@ type linkIndex struct {
 	names map[uint64][]string
 	// walked is when the last walk began.
 	walked int64
+	// added counts the names, and found those of them that the walk gave.
+	added, found int
 }
 
 func (x *linkIndex) add(inode uint64, names ...string) {
@@ -24,6 +26,7 @@ func (x *linkIndex) add(inode uint64, names ...string) {
 	for _, name := range names {
 		if !slices.Contains(x.names[inode], name) {
 			x.names[inode] = append(x.names[inode], name)
+			x.added++
 		}
 	}
 }
@@ -44,6 +47,7 @@ func (s *Store) indexFiles(match func(State) bool) (linkIndex, error) {
 			return nil
 		}))
 	}
+	x.found = x.added
 	return x, err
 }
 

@@ -157,6 +157,7 @@ func (s *Store) loadCurrent() error {
 	s.current.Close()
 	s.current = nil
 	clear(s.open)
+	s.forgetRemoved()
 	for _, t := range s.left {
 		t.step = 0
 	}

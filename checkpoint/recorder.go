@@ -92,6 +92,7 @@ func wake(c chan<- struct{}) {
 func (r *Recorder) First() uint64 { return r.first }
 
 func (r *Recorder) mark(kind Kind, label string) error {
+	r.store.forgetLinks()
 	return r.store.mark(journal.Mark{Kind: string(kind), Label: label, Run: r.run, Ran: true}, nil)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"belay/checkpoint/journal"
+	"belay/checkpoint/tree"
 )
 
 // holdingName is the folder where renamed files wait between their two names.
@@ -94,7 +95,7 @@ func (r *restoration) goesLast(t *task, byPath map[string]*task) bool {
 	if t.State.Exists() || !t.now.IsDir() && !r.isObject(t.Path) {
 		return false
 	}
-	for dir := path.Dir(t.Path); !r.tree.IsRoot(dir); dir = path.Dir(dir) {
+	for dir := tree.Parent(t.Path); !r.tree.IsRoot(dir); dir = tree.Parent(dir) {
 		if above := byPath[dir]; above != nil && above.State.Exists() && !above.State.IsDir() {
 			return false
 		}

@@ -139,7 +139,7 @@ func (p *planner) addParents() error {
 			continue
 		}
 		var missing []*item
-		for dir := path.Dir(it.path); !p.tree.IsRoot(dir); dir = path.Dir(dir) {
+		for dir := tree.Parent(it.path); !p.tree.IsRoot(dir); dir = tree.Parent(dir) {
 			parent, err := p.itemAt(dir)
 			if err != nil {
 				return err

@@ -72,7 +72,9 @@ type Store struct {
 	// left is how this process last left each path that it changed, and open
 	// the edits of the current step that still lack their After, whoever's they are.
 	left, open map[string]*trace
-	links      linkIndex
+	// leftAlive is the size of left after the last forgetRemoved.
+	leftAlive int
+	links     linkIndex
 	// unsynced lists the steps that hold changes which are not yet on the disk.
 	unsynced []uint64
 	// triedRoom is when making room last failed, with and without dropping marks.

@@ -65,6 +65,15 @@ func Within(p, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
+// Parent is path.Dir for a clean path. It does not read all of it, which counts
+// in a walk up from a deep one.
+func Parent(p string) string {
+	if i := strings.LastIndexByte(p, '/'); i > 0 {
+		return p[:i]
+	}
+	return path.Dir(p)
+}
+
 // Roots are the tops of the tree.
 func (t *Tree) Roots() []string {
 	if t.common.path == "" {
