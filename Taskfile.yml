@@ -98,6 +98,13 @@ tasks:
     env: {BELAY_TEST_OPERATIONS: "1000000", BELAY_TEST_SEED: '{{.SEED | default "1"}}'}
     cmd: go test ./e2e -run '^TestCheckpointModel$' -count 1 -timeout 0 -v
 
+  stress:
+    desc: Floods, races, kills and exhaustion, then mixed work for LENGTH (1h), plain and under the race detector
+    env: {BELAY_TEST_LENGTH: '{{.LENGTH | default "1h"}}', BELAY_TEST_PAUSE: '{{.PAUSE | default "0s"}}'}
+    cmds:
+      - go test -tags stress -count 1 -timeout 0 -v ./e2e -run ^TestStress
+      - BELAY_TEST_RACE=1 go test -tags stress -count 1 -timeout 0 -v ./e2e -run ^TestStressSoak
+
   bench:checkpoints:
     desc: Time start-up, marks and rollback beside shadow git, on one and on ten copies of Go's source tree
     env: {BELAY_TEST_COPIES: 1 10}
