@@ -60,6 +60,13 @@ tasks:
     desc: Time what belay adds to a call of an MCP tool, alone and in a run
     cmd: go test ./e2e -run '^$' -bench MCPCall -benchtime 5000x
 
+  bench:plugins:
+    desc: Time a plugin's verdict, metered code, and the start of a sub-agent
+    cmds:
+      - go test ./supervisor/plugin -run '^$' -bench .
+      - go test ./e2e -run '^$' -bench ExamplePlugin -benchtime 1x
+      - go test ./e2e -run '^$' -bench Subagent -benchtime 100x
+
   bench:policy:
     desc: Time a verdict among 1,000 rules, and loading the default profile
     cmd: go test -run '^$' -bench 'Verdict|Load' ./policy

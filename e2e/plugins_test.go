@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"belay/internal/sandtest"
 	w "belay/internal/wasmtest"
@@ -64,6 +65,22 @@ func TestTheExamplePluginWorksWithTheManualsLimits(t *testing.T) {
 	p.Belay("policy", "check", "--command", "cd . && npm install expres").Want(0).Says("deny", "misspelling", "fuel")
 	p.Sh("sed -i /capabilities/d ~/.config/belay/policy.yaml")
 	p.Run("./npm install express").Want(126).Says("express is not in package.json", `rule "capabilities"`)
+}
+
+func BenchmarkExamplePlugin(b *testing.B) {
+	p := newProject(b)
+	p.Write("package.json", `{"dependencies": {"express": "^5"}}`)
+	p.Write("npm", "#!/bin/sh\n")
+	flag := withPolicy(p, "plugins:\n"+pluginRule(p, "depguard", []byte(p.Read(sandtest.Bin+"/depguard")), "commands: npm, fuel: 200000000, capabilities: {read: package.json}"))
+	took := func(installs int) float64 {
+		start := time.Now()
+		p.Run(fmt.Sprintf("for i in $(seq %d); do ./npm install express || exit; done", installs), flag).Want(0)
+		return time.Since(start).Seconds() * 1000
+	}
+	first, cached := took(1), took(1)
+	b.ReportMetric(first, "ms/first-run")
+	b.ReportMetric(cached, "ms/later-run")
+	b.ReportMetric((took(201)-cached)/200, "ms/further-exec")
 }
 
 func TestEachFailureOfAPluginDenies(t *testing.T) {

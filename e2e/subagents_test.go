@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,6 +173,7 @@ func TestASubagentsLimits(t *testing.T) {
 	flag := withPolicy(p, spawning+"limits: {memory: 150MB}\n")
 	p.Write("hoard", "#!/usr/bin/perl\n$| = 1; vec($x, 90 << 20, 8) = 1; print \"holding\\n\"; system(@ARGV) if @ARGV; select(undef, undef, undef, 100) unless @ARGV;\n")
 	sandtest.NeedProgram(t, "perl")
+	p.Run("./hoard true && belay run -- ./hoard true", flag).Want(0).Omits("memory limit of")
 	run := p.Start("run", flag, "--", "./hoard", "belay", "run", "--", "./hoard")
 	run.See("holding")
 	run.See("memory limit of 150MB")
@@ -200,6 +204,32 @@ func TestASubagentOnTheScreen(t *testing.T) {
 	p.Until("the approved command", func() bool { return p.Exists("name") && p.Read("name") == "Linux\n" })
 	s.Enter("")
 	s.Wait().Want(0)
+}
+
+func TestAPauseStopsASubagent(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.Screen("run", withPolicy(p, spawning), "--", "sh", "-c", "belay run -- sleep $((7310*10+9))")
+	isIn := func(state string) func() bool {
+		return func() bool {
+			files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+			return slices.ContainsFunc(files, func(file string) bool {
+				line, _ := os.ReadFile(file)
+				status, _ := os.ReadFile(filepath.Dir(file) + "/status")
+				return string(line) == "sleep\x0073109\x00" && strings.Contains(string(status), "State:\t"+state)
+			})
+		}
+	}
+	p.Until("the child to start", isIn("S"))
+	s.Press(prefix, "p")
+	p.Until("the child to stop", isIn("T"))
+	s.Press(prefix, "p")
+	p.Until("the child to go on", isIn("S"))
+}
+
+func BenchmarkSubagent(b *testing.B) {
+	p := newProject(b)
+	p.Run(fmt.Sprintf("for i in $(seq %d); do belay run -- true || exit; done", b.N), withPolicy(p, spawning)).Want(0)
 }
 
 func TestBadMessagesToTheSupervisorGetAnErrorAndTheRunGoesOn(t *testing.T) {
