@@ -30,7 +30,7 @@ const (
 	// maxNote bounds a line to the supervisor.
 	maxNote = 8 << 20
 	// worthCompiling is the fuel that the interpreter burns in about the time that compiling a large module takes.
-	worthCompiling = 200_000_000
+	worthCompiling = 100_000_000
 )
 
 // Tool is a WASI program, with what it may use.
