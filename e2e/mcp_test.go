@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -181,11 +182,16 @@ func BenchmarkMCPCall(b *testing.B) {
 	} {
 		b.Run(way.name, func(b *testing.B) {
 			bare, guarded := start(b, way.bare), start(b, way.guarded)
-			var added time.Duration
+			var added []time.Duration
+			var sum time.Duration
 			for b.Loop() {
-				added += guarded() - bare()
+				added = append(added, guarded()-bare())
+				sum += added[len(added)-1]
 			}
-			b.ReportMetric(float64(added.Microseconds())/float64(b.N), "µs-added/call")
+			// On a busy machine the mean is mostly waits for a processor.
+			slices.Sort(added)
+			b.ReportMetric(float64(added[len(added)/2].Microseconds()), "µs-added-median")
+			b.ReportMetric(float64(sum.Microseconds())/float64(b.N), "µs-added-mean")
 		})
 	}
 }
