@@ -53,7 +53,7 @@ func counter(t *testing.T, p *project, file, key string) int {
 
 func TestCgroupMemory(t *testing.T) {
 	p := newProject(t)
-	run, group := limited(t, p, "{memory: 64MiB}", "probe allocate 16; echo small $?; probe allocate 128; echo large $?; read line; :")
+	run, group := limited(t, p, "{memory: 64MiB}", "probe allocate 16 </dev/null; echo small $?; probe allocate 128 </dev/null; echo large $?; read line; :")
 	run.See("small 0")
 	run.See("large 137")
 	run.See("memory limit of 64MB")

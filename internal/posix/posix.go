@@ -55,8 +55,8 @@ func toWindows(name string) string {
 	switch {
 	case onShare && strings.Contains(share, "/"):
 		name = "//" + share
-	case onShare || mounted && (rest == "" || rest == "unc/"):
-		// The folders above a drive or share must be seen to exist.
+	case name == "/usr" || name == "/etc" || onShare || mounted && (rest == "" || rest == "unc/"):
+		// The guest's system folders, and those above a drive or share, must be seen to exist.
 		name = "/"
 	case mounted && isLetter(rest[0]) && rest[1] == '/':
 		name = strings.ToUpper(rest[:1]) + ":/" + strings.TrimSuffix(rest[2:], "/")

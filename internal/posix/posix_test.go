@@ -4,14 +4,14 @@ import "testing"
 
 func TestWindowsPathsAreNamedAsInWSL(t *testing.T) {
 	for native, name := range map[string]string{
-		`C:\Users\Ann\my app`: "/mnt/c/Users/Ann/my app", `D:\`: "/mnt/d", `src\a.go`: "src/a.go", `\etc`: "/etc", `\mnt\data`: "/mnt/data",
+		`C:\Users\Ann\my app`: "/mnt/c/Users/Ann/my app", `D:\`: "/mnt/d", `src\a.go`: "src/a.go", `\opt`: "/opt", `\mnt\data`: "/mnt/data",
 		`\\server\share\app`: "/mnt/unc/server/share/app", `\\server\share`: "/mnt/unc/server/share", "": "",
 	} {
 		if from, back := FromWindows(native), toWindows(name); from != name || back != native {
 			t.Errorf("%s is %s, and %s is %s", native, from, name, back)
 		}
 	}
-	for _, above := range []string{"/", "/mnt", "/mnt/unc", "/mnt/unc/server"} {
+	for _, above := range []string{"/", "/usr", "/mnt", "/mnt/unc", "/mnt/unc/server"} {
 		if got := toWindows(above); got != `\` {
 			t.Errorf("%s is %s", above, got)
 		}
