@@ -57,6 +57,8 @@ func (f *Facts) Committed(path string) bool { return f.repo.Committed(path) }
 // Loss weighs what deleting the paths would take.
 func (f *Facts) Loss(paths []string) policy.Loss {
 	var loss policy.Loss
+	// Of the folders on the walk, these have nothing tracked beneath them. Asking costs a few system calls a name.
+	untracked := map[string]bool{}
 	for _, top := range paths {
 		if !glob.Within(top, f.workspace) && f.scratch(top) {
 			loss.Disposable++
@@ -69,6 +71,8 @@ func (f *Facts) Loss(paths []string) policy.Loss {
 				return fs.SkipAll
 			case entry == nil:
 				// What cannot be read here cannot be deleted there.
+			case !entry.IsDir() && untracked[posix.Dir(path)] && f.made(path):
+				loss.Disposable++
 			case !entry.IsDir():
 				f.count(path, &loss)
 			case path != top && entry.Name() == ".git":
@@ -77,6 +81,8 @@ func (f *Facts) Loss(paths []string) policy.Loss {
 			case f.disposable(path, true):
 				loss.Disposable += countFiles(path, maxWeighed-loss.Disposable)
 				return fs.SkipDir
+			case f.created(path):
+				untracked[path] = glob.Within(path, f.workspace) && !f.repo.Tracked(path)
 			}
 			return nil
 		})
@@ -138,7 +144,7 @@ func (f *Facts) IsWork(path string) bool {
 // isOwn reports whether a file is this run's own. git writes the user's files
 // anew at a checkout or a stash, which does not make them so.
 func (f *Facts) isOwn(path string) bool {
-	if _, shelved := f.shelved.Load(path); shelved || !f.created(path) {
+	if !f.made(path) {
 		return false
 	}
 	if !f.repo.Tracked(path) {
@@ -150,6 +156,11 @@ func (f *Facts) isOwn(path string) bool {
 		}
 	}
 	return false
+}
+
+func (f *Facts) made(path string) bool {
+	_, shelved := f.shelved.Load(path)
+	return !shelved && f.created(path)
 }
 
 // Shelve notes that git is about to delete a file, which it may bring back.

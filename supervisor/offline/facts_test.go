@@ -46,4 +46,17 @@ func TestLossTellsWorkFromOutput(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", names, got, want)
 		}
 	}
+
+	// In folders that the run has made, its files are its own unless git tracks them.
+	facts := NewFacts(workspace, func(path string) bool {
+		return !strings.HasSuffix(path, "/.git") && !strings.HasSuffix(path, "/script")
+	}, nil)
+	for name, want := range map[string]policy.Loss{
+		"src": {Files: 2, Uncommitted: 1, Disposable: 2},
+		"bin": {Files: 1, Uncommitted: 1, Untracked: 1, Disposable: 1},
+	} {
+		if got := facts.Loss([]string{filepath.Join(workspace, name)}); got != want {
+			t.Errorf("%s, made by the run: got %+v, want %+v", name, got, want)
+		}
+	}
 }
