@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,10 @@ const (
 	// file itself for sealAnyway.
 	sealQuiet  = 20 * time.Millisecond
 	sealAnyway = 2 * time.Second
+	// While changes go on, the files are looked through only every sealBusy.
+	sealBusy = 250 * time.Millisecond
+	// sealTurn is how long sealing keeps the lock before it lets a change have it.
+	sealTurn = 500 * time.Microsecond
 	// flushEvery bounds what a power cut can cost.
 	flushEvery = time.Second
 	// rejoinEvery bounds how often a run answers another's mark with one of its own.
@@ -42,6 +47,7 @@ type Recorder struct {
 	step                       Step
 	closed                     bool
 	lastChange, beat, rejoined time.Time
+	swept                      time.Time
 	scanned                    map[string]journal.Record
 }
 
@@ -199,6 +205,11 @@ func (r *Recorder) sealDue(ctx context.Context) (waiting bool) {
 	s.mu.Lock()
 	now := time.Now()
 	quiet := now.Sub(r.lastChange) >= sealQuiet
+	if !quiet && now.Sub(r.swept) < sealBusy {
+		s.mu.Unlock()
+		return true
+	}
+	r.swept = now
 	for p, t := range s.open {
 		// A log that grows all day is sealed ever more rarely, not once a line.
 		wait := sealQuiet << min(2*t.reopened, 12)
@@ -211,13 +222,21 @@ func (r *Recorder) sealDue(ctx context.Context) (waiting bool) {
 		waiting = waiting || !t.foreign
 	}
 	s.mu.Unlock()
-	for _, p := range due {
-		if ctx.Err() != nil || s.locked(func() error {
-			if t := s.open[p]; t == nil || t.foreign || t.changed.After(now) {
-				return nil
+	// Files that were written together lie together, on the disk and in the kernel's caches.
+	slices.Sort(due)
+	sealSome := func() error {
+		for start := time.Now(); len(due) > 0 && time.Since(start) < sealTurn; due = due[1:] {
+			if t := s.open[due[0]]; t == nil || t.foreign || t.changed.After(now) {
+				continue
 			}
-			return s.seal(p, 0)
-		}) != nil {
+			if err := s.seal(due[0], 0); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for len(due) > 0 {
+		if ctx.Err() != nil || s.locked(sealSome) != nil {
 			return false // the next change, or the next mark, tries again
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -98,12 +99,18 @@ func (s *Store) Sync() error {
 	return p.sync()
 }
 
+// buffers spare each small object two allocations of its size.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Put keeps what r yields, of which there should be about size bytes.
 func (s *Store) Put(r io.Reader, size int64) (Hash, error) {
 	if size >= chunkSize {
 		return s.putStream(r)
 	}
-	data := make([]byte, size+1)
+	buffer, _ := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], int(size)+1)
+	data := (*buffer)[:size+1]
 	n, err := io.ReadFull(r, data)
 	switch {
 	case err == nil:
@@ -149,13 +156,15 @@ func (s *Store) appendSmall(head header, data []byte) error {
 	if err != nil {
 		return err
 	}
-	payload := appendChunk(nil, data)
-	head.size, head.stored = int64(len(data)), int64(len(payload))
-	return s.commit(p, head, payload)
+	buffer, _ := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = appendChunk(slices.Grow((*buffer)[:0], headerSize)[:headerSize], data)
+	head.size, head.stored = int64(len(data)), int64(len(*buffer)-headerSize)
+	return s.commit(p, head, *buffer)
 }
 
-func (s *Store) commit(p *pack, head header, payload []byte) error {
-	at, err := p.commit(head, payload)
+func (s *Store) commit(p *pack, head header, whole []byte) error {
+	at, err := p.commit(head, whole)
 	if err != nil {
 		return err
 	}

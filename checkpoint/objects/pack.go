@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -95,7 +96,9 @@ func readHeader(f io.ReaderAt, offset int64) (header, bool) {
 }
 
 func appendChunk(b, data []byte) []byte {
-	block := s2.Encode(nil, data) //nolint:staticcheck // the format says S2, and its successor probes the CPU at init
+	b = slices.Grow(b, 4+s2.MaxEncodedLen(len(data)))
+	room := b[len(b)+4 : cap(b)]
+	block := s2.Encode(room, data) //nolint:staticcheck // the format says S2, and its successor probes the CPU at init
 	return append(binary.LittleEndian.AppendUint32(b, uint32(len(block))), block...)
 }
 
@@ -188,8 +191,13 @@ func (p *pack) stream(r io.Reader) (header, error) {
 // discard gives back the space of an object that was not committed.
 func (p *pack) discard() { _ = p.file.Truncate(p.end) }
 
-func (p *pack) commit(head header, payload []byte) (location, error) {
-	if _, err := p.file.WriteAt(append(head.encode(), payload...), p.end); err != nil {
+// commit writes the header. For an object that was not streamed, whole is room for that and then the payload.
+func (p *pack) commit(head header, whole []byte) (location, error) {
+	if whole == nil {
+		whole = make([]byte, headerSize)
+	}
+	copy(whole, head.encode())
+	if _, err := p.file.WriteAt(whole, p.end); err != nil {
 		p.discard()
 		return 0, err
 	}
