@@ -19,7 +19,10 @@ import (
 
 // The opcodes that are looked at here, which go-fuse does not export.
 const (
+	opFsync     = 20
 	opInit      = 26
+	opFsyncDir  = 30
+	opSetLkw    = 33
 	opInterrupt = 36
 )
 

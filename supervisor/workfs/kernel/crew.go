@@ -21,7 +21,7 @@ const (
 	// maxRest bounds the waits that go without lingering, once that has been in vain.
 	maxRest = 64
 	// patience is how long all workers may be held before another joins.
-	patience = time.Millisecond
+	patience = 2 * time.Millisecond
 	// backlog is how long requests may queue without a break before another joins.
 	backlog = 200 * time.Microsecond
 	// maxSpare bounds the buffers that are kept for later workers.
@@ -152,6 +152,10 @@ func (w *worker) work() {
 			return
 		}
 		w.taken.Add(1)
+		if op := as[fuse.InHeader](w.in).Opcode; (op == opFsync || op == opFsyncDir || op == opSetLkw) && !w.waiting.Load() {
+			// These are sure to take a while.
+			w.reinforce()
+		}
 		w.answer(size)
 	}
 }
@@ -162,7 +166,7 @@ func (w *worker) take() (int, error) {
 	switch errno {
 	case 0:
 		return int(size), nil
-	case unix.EAGAIN, unix.EINTR, unix.ENOENT:
+	case unix.EAGAIN, unix.EINTR, unix.ENOENT, unix.EFAULT, unix.ENOMEM: // With the last three, the kernel has failed one request.
 		return 0, unix.EAGAIN
 	default:
 		return 0, errno
