@@ -146,7 +146,7 @@ type Run struct {
 // command has not started and nothing is left behind.
 func Start(options Options) (*Run, error) {
 	makeRoomForWaiters()
-	defer postponeCollection()()
+	postponeCollection()
 	r := newRun(options)
 	err := r.start(
 		r.launchEarly, r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,

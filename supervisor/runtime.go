@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"time"
 )
 
 // waiters is how many threads spend a busy run in system calls: those that wait
@@ -19,9 +20,9 @@ var makeRoomForWaiters = sync.OnceFunc(func() {
 	}
 })
 
-// postponeCollection spares the start a collection of the few megabytes that it allocates.
-func postponeCollection() (resume func()) {
-	const percent = 400
+// postponeCollection spares a short run a collection of the few megabytes that its start allocates.
+var postponeCollection = sync.OnceFunc(func() {
+	const percent, short = 400, 200 * time.Millisecond
 	before := debug.SetGCPercent(percent)
-	return func() { debug.SetGCPercent(before) }
-}
+	time.AfterFunc(short, func() { debug.SetGCPercent(before) })
+})
