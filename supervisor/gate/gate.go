@@ -56,6 +56,9 @@ type Gate struct {
 	cancel   context.CancelFunc
 	busy     sync.WaitGroup
 	routes   map[int32]route
+	// reserve is held by the goroutine that waits on turn.
+	reserve sync.Mutex
+	turn    chan struct{}
 }
 
 // source is where trapped calls come from: the seccomp listener, or ptrace.
@@ -93,7 +96,7 @@ func Traps(tier sandbox.Tier) []sandbox.Match {
 
 // Serve answers the sandbox's trapped calls until Close.
 func Serve(box *sandbox.Sandbox, handlers Handlers) (*Gate, error) {
-	g := &Gate{box: box, handlers: handlers, routes: map[int32]route{}}
+	g := &Gate{box: box, handlers: handlers, routes: map[int32]route{}, turn: make(chan struct{})}
 	var err error
 	if box.Tier.Ptrace {
 		g.source, err = trace(box.HostPID())
@@ -119,7 +122,7 @@ func (g *Gate) Close() error {
 	return g.source.close()
 }
 
-// receive takes calls until one may block. It then starts its successor and
+// receive takes calls until one may block. It then calls on a successor and
 // handles that call itself, which spares the caller a wait for another thread.
 func (g *Gate) receive() {
 	for {
@@ -135,9 +138,29 @@ func (g *Gate) receive() {
 		case r.glance != nil && !r.glance(c):
 			g.source.answer(n, proceed)
 		default:
-			g.busy.Go(g.receive)
-			g.source.answer(n, r.handle(c))
-			return
+			select {
+			case g.turn <- struct{}{}:
+			default:
+				g.busy.Go(g.receive)
+			}
+			if g.source.answer(n, r.handle(c)); !g.awaitTurn() {
+				return
+			}
 		}
+	}
+}
+
+// awaitTurn keeps one goroutine to be the next successor: a new one spends a
+// tenth of an exec's handling on growing its stack.
+func (g *Gate) awaitTurn() bool {
+	if !g.reserve.TryLock() {
+		return false
+	}
+	defer g.reserve.Unlock()
+	select {
+	case <-g.turn:
+		return true
+	case <-g.ctx.Done():
+		return false
 	}
 }
