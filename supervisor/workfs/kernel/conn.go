@@ -19,6 +19,7 @@ import (
 
 // The opcodes that are looked at here, which go-fuse does not export.
 const (
+	opRead      = 15
 	opFsync     = 20
 	opInit      = 26
 	opFsyncDir  = 30

@@ -23,7 +23,7 @@ const (
 	// patience is how long all workers may be held before another joins.
 	patience = 2 * time.Millisecond
 	// backlog is how long requests may queue without a break before another joins.
-	backlog = 200 * time.Microsecond
+	backlog = 500 * time.Microsecond
 	// maxSpare bounds the buffers that are kept for later workers.
 	maxSpare = 2
 )
@@ -55,6 +55,9 @@ type worker struct {
 	memory, in, out []byte
 	// unique names the request in hand.
 	unique atomic.Uint64
+	// caughtUp is when it last found no request, and lastThread made the latest.
+	caughtUp   time.Time
+	lastThread uint32
 }
 
 func (c *Conn) hire() (w *worker, err error) {
@@ -128,7 +131,7 @@ func (c *Conn) standBy() {
 // work answers requests until there is none and another worker waits for the next.
 func (w *worker) work() {
 	defer w.dismiss(w)
-	for behind := time.Now(); ; {
+	for w.caughtUp = time.Now(); ; {
 		size, err := w.take()
 		if errors.Is(err, unix.EAGAIN) {
 			if !w.waiting.CompareAndSwap(false, true) {
@@ -136,28 +139,42 @@ func (w *worker) work() {
 			}
 			size, err = w.await()
 			w.waiting.Store(false)
-			if w.dozing.Load() && w.dozing.CompareAndSwap(true, false) {
-				select {
-				case w.rouse <- struct{}{}:
-				default:
-				}
-			}
-			behind = time.Now()
-		} else if w.count.Load() < w.cores && time.Since(behind) > backlog {
-			w.reinforce()
-			behind = time.Now()
+			w.rouseStandby()
+			w.caughtUp = time.Now()
 		}
 		if err != nil {
 			w.end()
 			return
 		}
 		w.taken.Add(1)
-		if op := as[fuse.InHeader](w.in).Opcode; (op == opFsync || op == opFsyncDir || op == opSetLkw) && !w.waiting.Load() {
-			// These are sure to take a while.
+		if w.needsHelp(as[fuse.InHeader](w.in)) && !w.waiting.Load() {
 			w.reinforce()
+			w.caughtUp = time.Now()
 		}
 		w.answer(size)
 	}
+}
+
+func (c *Conn) rouseStandby() {
+	if c.dozing.Load() && c.dozing.CompareAndSwap(true, false) {
+		select {
+		case c.rouse <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// needsHelp reports whether a request is sure to take a while, or is one of many
+// that could be answered side by side. One thread's cannot, but for its read-ahead.
+func (w *worker) needsHelp(request *fuse.InHeader) bool {
+	switch {
+	case request.Opcode == opFsync, request.Opcode == opFsyncDir, request.Opcode == opSetLkw:
+		return true
+	case request.Opcode != opRead && (request.Pid == 0 || request.Pid == w.lastThread):
+		return false
+	}
+	w.lastThread = request.Pid
+	return w.count.Load() < w.cores && time.Since(w.caughtUp) > backlog
 }
 
 // take reads a request, or fails with EAGAIN. The call cannot block, so the scheduler is not told of it.
