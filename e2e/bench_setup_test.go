@@ -62,10 +62,10 @@ var workloads = []workload{
 	{
 		name: "untar", first: "Untar and remove 5,000 files", passes: 1, script: "mkdir x && tar xf some.tar -C x && rm -r x",
 		// A store that has the content already would have less to do.
-		tidy: "rm -rf ~/.local/state/belay/projects",
+		tidy: "rm -rf x ~/.local/state/belay/projects",
 	},
 	{name: "read", first: "Read 1 GiB", passes: 1, script: "dd if=large of=/dev/null bs=1M status=none"},
-	{name: "write", first: "Write 1 GiB", passes: 1, script: "dd if=/dev/zero of=written bs=1M count=1024 status=none", tidy: "rm written"},
+	{name: "write", first: "Write 1 GiB", passes: 1, script: "dd if=/dev/zero of=written bs=1M count=1024 status=none", tidy: "rm -f written"},
 }
 
 // lacking names something that is needed and not installed, or is "".
@@ -84,7 +84,8 @@ func lacking(needs []string) string {
 type runner struct {
 	name   string
 	prefix []string
-	needs  []string
+	// needs are what a peer takes.
+	needs []string
 }
 
 // runnersFor lets each sandbox write the workspace and the build caches, as belay's default profile does.
@@ -107,12 +108,19 @@ func runnersFor(p *project) []runner {
 	}
 }
 
-func (r runner) command(p *project, argv ...string) *exec.Cmd {
+// run returns the command's output. If it fails under a peer, that costs only the peer's figure.
+func (r runner) run(p *project, argv ...string) (output string, ok bool) {
 	argv = slices.Concat(r.prefix, argv)
-	return p.Command(argv[0], argv[1:]...)
+	output, err := outputOf(p.Command(argv[0], argv[1:]...))
+	if r.needs == nil {
+		must(p.t, err)
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	return output, err == nil
 }
 
-// newBenchProject is a repository of Go's source tree that can stand in for GOROOT.
+// newBenchProject is a repository of Go's source tree that can stand in for GOROOT. /tmp/claude is srt's TMPDIR.
 func newBenchProject(t *testing.T) *project {
 	p := newProject(t)
 	for _, program := range []string{"bash", "git", "go", "tar"} {
@@ -128,9 +136,9 @@ func newBenchProject(t *testing.T) *project {
 	}
 	setUp(p, `root=$(go env GOROOT)
 		cp -rL "$root/src" "$root/VERSION" "$root/go.env" . && ln -s "$root/pkg" . && chmod -R u+w .
-		find src -type f -name '*.go' | sort | head -5000 | tar cf some.tar -T -
+		find src -printf '%p\t%y\n' | sort | awk -F '\t' 'files < 5000 { print $1; files += $2 == "f" }' | tar cf some.tar --no-recursion -T -
 		dd if=/dev/zero of=large bs=1M count=1024 status=none
-		mkdir -p copies app ~/.cache/go-build ~/.npm ~/.codex
+		mkdir -p copies app ~/.cache/go-build ~/.npm ~/.codex /tmp/claude
 		if [ -d `+benchFiles+`/npm-cache ]; then cp -r `+benchFiles+`/npm-cache/. ~/.npm; cp `+benchFiles+`/app/package*.json app; fi
 		git init -q && git config gc.auto 0 && git config core.compression 0`)
 	return p
@@ -147,14 +155,18 @@ func grow(p *project, copies int) int {
 }
 
 // setUp is Sh for what may outlast a test's patience.
-func setUp(p *project, script string) string { return outputOf(p, p.Command("sh", "-ec", script)) }
+func setUp(p *project, script string) string {
+	output, err := outputOf(p.Command("sh", "-ec", script))
+	must(p.t, err)
+	return output
+}
 
-func outputOf(p *project, cmd *exec.Cmd) string {
+func outputOf(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		p.t.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	return string(out)
+	return string(out), nil
 }

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,6 +127,9 @@ func ratios(times, base []float64) string {
 	for round := range times {
 		each[round] = times[round] / base[round]
 	}
+	if slices.ContainsFunc(each, math.IsNaN) {
+		return "failed"
+	}
 	digits := 2
 	if quantile(each, 0.5) >= 3 {
 		digits = 1
@@ -138,7 +142,9 @@ func (b *bench) timeStart() {
 		// The kernel takes a sandbox's namespaces apart in the background.
 		time.Sleep(30 * time.Millisecond)
 		start := time.Now()
-		outputOf(b.project, r.command(b.project, "true"))
+		if _, ok := r.run(b.project, "true"); !ok {
+			return math.NaN()
+		}
 		return time.Since(start).Seconds() * 1000
 	})
 	fmt.Print("| Start to exit |")
@@ -158,7 +164,12 @@ func (b *bench) timeStart() {
 // timeWorkload reads the clock inside the sandbox, so start-up does not count.
 func (b *bench) timeWorkload(w workload) {
 	runs := interleave(b, b.rounds, func(r runner) (passes []float64) {
-		for line := range strings.Lines(outputOf(b.project, r.command(b.project, "bash", "scripts/"+w.name))) {
+		defer b.tidy(w)
+		output, ok := r.run(b.project, "bash", "scripts/"+w.name)
+		if !ok {
+			return slices.Repeat([]float64{math.NaN()}, w.passes)
+		}
+		for line := range strings.Lines(output) {
 			var start, end float64
 			_, err := fmt.Sscan(line, &start, &end)
 			must(b.t, err)
@@ -167,7 +178,6 @@ func (b *bench) timeWorkload(w workload) {
 		if len(passes) != w.passes {
 			b.t.Fatalf("%s made %d passes of %s, not %d", r.name, len(passes), w.name, w.passes)
 		}
-		b.tidy(w)
 		return passes
 	})
 	row := func(label string, pick func(passes []float64) float64) {
