@@ -250,3 +250,21 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		r.close()
 	}
 }
+
+func TestAChangeIsRecordedWhenItTookTheLastDescriptor(t *testing.T) {
+	r := newRig(t, "dir/old", "the user's")
+	mark := r.start()
+	var feed func()
+	err := r.try(checkpoint.Rename, "dir/old", "dir/new", func(from, to string) error {
+		feed = sandtest.Starve(t)
+		return os.Rename(from, to)
+	})
+	feed()
+	r.must(err)
+	r.end()
+	_, err = r.store.Rollback(checkpoint.Request{Mark: mark})
+	r.must(err)
+	if entries, _ := os.ReadDir(r.path("dir")); len(entries) != 1 || entries[0].Name() != "old" {
+		t.Errorf("the folder holds %v", entries)
+	}
+}

@@ -57,3 +57,13 @@ func TestALimitThatCannotBeHeldIsAnError(t *testing.T) {
 	p := newProject(t)
 	p.Run("echo started", withPolicy(p, "limits: {disk_write: 1MiB}\n")).Want(125).Says("cannot be held", "hint:").Omits("started")
 }
+
+func TestARunSaysWhenItMayOpenTooFewFiles(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	limited := func(n string) result {
+		return p.Spawn(p.Command("sh", "-c", "ulimit -n "+n+"; exec belay run -- echo started")).Wait()
+	}
+	limited("100").Want(125).Says("needs 1024 open files", "ulimit -Hn").Omits("started")
+	limited("1024").Want(0).Says("started")
+}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"belay/internal/sandtest"
 )
 
@@ -61,27 +63,34 @@ func fillDisk(disk string) {
 	}
 }
 
-// Whatever the limit, belay starts or says why not, and never lets a guard go.
+// The limit of a run under way is lowered to what belay has open and a few more.
 func TestStressFewDescriptors(t *testing.T) {
-	started := 0
-	for limit := 8; limit <= 200; limit += 2 {
-		t.Run(fmt.Sprint(limit), func(t *testing.T) {
+	for spare := range uint64(12) {
+		t.Run(fmt.Sprint(spare), func(t *testing.T) {
 			p := newProject(t)
-			workProject(p, uint64(limit))
+			workProject(p, spare)
 			p.Write(".env", "made-up-secret")
+			p.Write("src/work", "the user's")
 			before := pictureOf(p, "tree")
-			r := p.Spawn(p.Command("sh", "-c", fmt.Sprintf(`ulimit -n %d; exec "$@"`, limit), "sh",
-				"belay", "run", withPolicy(p, "options: {mass_delete: 0}\n"), "--", "sh", "-c", "echo started; stressor work 1 & sleep 0.2; cat .env")).Wait()
-			if r.Omits("made-up-secret", "goroutine "); strings.Contains(r.Stdout, "started") {
-				started++
-			} else {
-				r.Want(125).Says("ulimit -n")
-			}
+			run := p.Start("run", withPolicy(p, "options: {mass_delete: 0}\n"), "--", "sh")
+			run.Send(fmt.Sprintln("stressor work", spare+1000, "&"))
+			p.Until("the work", func() bool { return p.Exists("done/5") })
+			left := remainsOf(run.child)
+			open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", run.PID()))
+			must(t, err)
+			var limit unix.Rlimit
+			must(t, unix.Prlimit(run.PID(), unix.RLIMIT_NOFILE, nil, &limit))
+			must(t, unix.Prlimit(run.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: uint64(len(open)) - 4 + spare, Max: limit.Max}, nil))
+			run.Send(strings.Repeat("cat .env; rm -r src\n", 50) + "echo tried\n")
+			run.See("tried")
+			must(t, unix.Prlimit(run.PID(), unix.RLIMIT_NOFILE, &limit, nil))
+			run.Send("touch again && echo works again\n")
+			run.Wait().Want(0).Says("works again").Omits("made-up-secret")
+			left.wantNone(t)
+			checkpointHolds(p, "src/work", "the user's")
 			wantNoWorkLost(p, before)
+			p.Belay("audit", "verify").Want(0)
 		})
-	}
-	if started == 0 {
-		t.Error("no run started")
 	}
 }
 
@@ -94,17 +103,14 @@ func TestStressHoardedDescriptors(t *testing.T) {
 	before := pictureOf(p, "tree")
 	server := listenAt(t, sandtest.PublicIPv4).serveHTTP(t, greeter)
 	rules := withPolicy(p, "options: {mass_delete: 0}\nnetwork: [{hosts: [open.test], decision: allow}]\n")
-	run := p.Spawn(p.Command("sh", "-c", `ulimit -n 300; exec "$@"`, "sh", "belay", "run", rules, "--", "sh"))
+	run := p.Spawn(p.Command("sh", "-c", `ulimit -n 1024; exec "$@"`, "sh", "belay", "run", rules, "--", "sh"))
 	run.Send("stressor work 1 & work=$!\n")
 	p.Until("the work", func() bool { return p.Exists("done/5") })
 	left := remainsOf(run.child)
 	run.Send(fmt.Sprintf("stressor hoard open.test:%d & hoard=$!\n", server.Port))
 	run.See("hoarding")
-	p.Until("belay's descriptors to run out", func() bool {
-		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", run.PID()))
-		return len(open) >= 295
-	})
-	time.Sleep(2 * time.Second)
+	run.See("too-many-connections")
+	run.See("as many files open as belay can hold")
 	run.Send("read line < .env; echo \"got $line.\"\n")
 	run.See("got .")
 	for _, pid := range childrenOf(childrenOf(childNamed(run.PID(), "belay-init"))[0]) {
@@ -112,7 +118,7 @@ func TestStressHoardedDescriptors(t *testing.T) {
 	}
 	run.Send(fmt.Sprintf("until netprobe get http://open.test:%d > again && grep hello again; do :; done\n", server.Port))
 	run.See("200 hello")
-	run.Wait().Want(0)
+	run.Wait().Want(0).Omits("too many open files")
 	left.wantNone(t)
 	wantNoWorkLost(p, before)
 	p.Belay("audit", "verify").Want(0)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/descriptors"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/audit/keys"
@@ -18,6 +19,9 @@ import (
 
 func (r *Run) checkOptions() (err error) {
 	if err := checkApproval(r.options.Approval); err != nil {
+		return err
+	}
+	if err := descriptors.Check(); err != nil {
 		return err
 	}
 	if r.place, err = settings.Find(r.options.Workspace); err != nil {

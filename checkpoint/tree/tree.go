@@ -214,10 +214,30 @@ func (t *Tree) Stat(p string) (s State, err error) {
 		s, err = statAt(dir, name)
 		return err
 	})
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
+		s, err = t.statByNames(p)
+	}
 	if Gone(err) {
 		return State{}, nil
 	}
 	return s, err
+}
+
+// statByNames needs no descriptor. A change that has been made must be seen, even with none left.
+func (t *Tree) statByNames(p string) (State, error) {
+	root, rel, err := t.split(p)
+	for end := 0; err == nil && end < len(rel); end++ {
+		if rel[end] == '/' {
+			var above State
+			if above, err = statAt(root, rel[:end]); err == nil && !above.IsDir() {
+				err = unix.ENOTDIR
+			}
+		}
+	}
+	if err != nil {
+		return State{}, err
+	}
+	return statAt(root, rel)
 }
 
 // Glance is Stat in one system call, for a path known to have no symlink among

@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +64,11 @@ func (c *call) exec(dirfd int, pathAddress, argvAddress, environ uint64, flags i
 	commands := []policy.Command{first}
 	for len(commands) <= maxInterpreters {
 		script := commands[len(commands)-1]
-		words := shebang(c.head(script.Program))
+		head, err := c.head(script.Program)
+		if err != nil {
+			return fail(err)
+		}
+		words := shebang(head)
 		if words == nil {
 			break
 		}
@@ -113,16 +118,20 @@ func (c *call) resolve(dirfd int, path string) (string, error) {
 	})
 }
 
-// head is the start of a program's file, or nothing if it cannot be read.
-func (c *call) head(program string) []byte {
+// head is the start of a program's file, or nothing if it cannot be read. If
+// belay only lacks the means just now, an interpreter must not go unjudged.
+func (c *call) head(program string) ([]byte, error) {
 	fd, err := unix.Open(c.gate.box.Outside(program), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
+		return nil, err
+	}
 	if err != nil {
-		return nil
+		return nil, nil //nolint:nilerr // A program need not be readable.
 	}
 	defer unix.Close(fd)
 	buffer := make([]byte, maxShebang)
 	n, _ := unix.Pread(fd, buffer, 0)
-	return buffer[:max(n, 0)]
+	return buffer[:max(n, 0)], nil
 }
 
 // shebang splits a #! line as the kernel does: an interpreter, and all the rest

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"belay/internal/descriptors"
 	"belay/policy/host"
 )
 
@@ -20,7 +21,7 @@ import (
 func (g *Gateway) serveAsProxy(client *net.TCPConn, pid int) {
 	defer g.own(client)()
 	defer g.open.Add(-1)
-	if g.open.Add(1) > MaxConnections {
+	if int(g.open.Add(1)) > descriptors.Connections() {
 		return
 	}
 	limited := &io.LimitedReader{R: client, N: http.DefaultMaxHeaderBytes}

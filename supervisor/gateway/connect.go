@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/descriptors"
 	"belay/policy"
 	"belay/policy/host"
 )
@@ -119,7 +120,7 @@ func (g *Gateway) meantForHost(r policy.Request) bool {
 }
 
 func (g *Gateway) connectOut(ctx context.Context, s socket, family netip.Addr, r policy.Request) Answer {
-	if g.open.Add(1) > MaxConnections {
+	if int(g.open.Add(1)) > descriptors.Connections() {
 		g.open.Add(-1)
 		return failure(g.refuse(r, policy.Verdict{Rule: "too-many-connections", Reason: "the run has as many connections open as it may"}))
 	}

@@ -18,9 +18,6 @@ import (
 	"belay/supervisor/event"
 )
 
-// MaxConnections is how many connections may be open or waiting at once.
-const MaxConnections = 4096
-
 // Config is what a gateway needs of its run.
 type Config struct {
 	// Socket makes a socket inside the sandbox's network namespace.

@@ -1,10 +1,12 @@
 package offline
 
 import (
+	"errors"
 	"io/fs"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"belay/internal/posix"
 	"belay/policy"
@@ -64,9 +66,9 @@ func (f *Facts) Loss(paths []string) policy.Loss {
 			loss.Disposable++
 			continue
 		}
-		_ = posix.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
+		_ = posix.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			switch {
-			case loss.Files >= maxWeighed:
+			case loss.Files >= maxWeighed, errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 				loss.Partial = true
 				return fs.SkipAll
 			case entry == nil:

@@ -60,3 +60,15 @@ func TestLossTellsWorkFromOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatCannotBeWeighedIsNotTakenForEmpty(t *testing.T) {
+	workspace := t.TempDir()
+	facts := factsAtRest(workspace)
+	if facts.Loss([]string{workspace}).Partial {
+		t.Error("an empty folder was not weighed")
+	}
+	defer sandtest.Starve(t)()
+	if !facts.Loss([]string{workspace}).Partial {
+		t.Error("a folder that could not be opened counts as weighed")
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"belay/checkpoint"
+	"belay/internal/descriptors"
 	"belay/policy"
 	"belay/supervisor/workfs/kernel"
 )
@@ -109,7 +110,7 @@ func Serve(fd int, c Config) (*FS, error) {
 }
 
 func defaultLimits() limits {
-	return limits{nodes: 150_000, absent: 50_000, handles: handleLimit(), watches: watchLimit(), prunes: true}
+	return limits{nodes: 150_000, absent: 50_000, handles: descriptors.Files(), watches: watchLimit(), prunes: true}
 }
 
 func serve(fd int, c Config, l limits) (*FS, error) {
@@ -205,13 +206,6 @@ func (s *server) tell(text string) {
 }
 
 func (s *server) staged(path string) bool { return s.Staged != nil && s.Staged(path) }
-
-// handleLimit leaves descriptors for locks and for the supervisor's other work.
-func handleLimit() int {
-	limit := unix.Rlimit{Cur: 1024}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, 1<<17)) * 2 / 3
-}
 
 // watchLimit leaves half of the user's inotify watches to their editor, and to
 // the watchers inside.
