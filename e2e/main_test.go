@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,14 +24,25 @@ var patience = func() time.Duration {
 }()
 
 func TestMain(m *testing.M) {
-	sandtest.MainWith(m, sandtest.Options{Prepare: build})
+	sandtest.MainWith(m, sandtest.Options{Prepare: prepare})
+}
+
+// prepare keeps what it builds in BELAY_TEST_PROGRAMS, or takes it from there: a VM is too slow to compile in.
+func prepare(bin string) error {
+	kept := os.Getenv("BELAY_TEST_PROGRAMS")
+	if kept == "" {
+		return build(bin)
+	}
+	if _, err := os.Stat(kept); err != nil {
+		if err := errors.Join(os.Mkdir(kept, 0o755), build(kept)); err != nil {
+			return err
+		}
+	}
+	return os.CopyFS(bin, os.DirFS(kept))
 }
 
 func build(bin string) error {
 	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", bin + "/"}, programs...)...)
-	if built := os.Getenv("BELAY_TEST_PROGRAMS"); built != "" {
-		cmd = exec.Command("cp", "-R", built+"/.", bin)
-	}
 	cmd.Env = os.Environ()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w\n%s", err, out)
