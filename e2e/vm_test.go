@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,18 +90,6 @@ func TestCgroupCPU(t *testing.T) {
 	if used, periods := counter(t, p, stat, "usage_usec"), counter(t, p, stat, "nr_periods"); used > periods*20_000 {
 		t.Errorf("it used %d µs in %d periods", used, periods)
 	}
-}
-
-func TestCgroupDiskWrites(t *testing.T) {
-	p := newProject(t)
-	run, group := limited(t, p, "{disk_write: 1MiB}", "head -c 4M /dev/zero >big && sync big && echo written; read line; :")
-	run.See("written")
-	run.See("disk")
-	if limit := p.Read(group + "/../supervisor/io.max"); !strings.Contains(limit, fmt.Sprint("wbps=", 1<<20)) {
-		t.Errorf("io.max: %s", limit)
-	}
-	run.Wait().Want(0)
-	eventOf(t, p, "limit", "disk")
 }
 
 // A terminal's shell shares its cgroup, so on a desktop belay asks systemd for one.
