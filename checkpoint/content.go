@@ -21,10 +21,11 @@ var errNotKept = errors.New("its content was not kept")
 // editsOf strings the steps' edits together, and fills in what any of them
 // found out about files that others did not read.
 func editsOf(steps []*journal.Step) []journal.Edit {
-	var edits []journal.Edit
-	for _, step := range steps {
-		edits = append(edits, step.Edits...)
+	each := make([][]journal.Edit, len(steps))
+	for i, step := range steps {
+		each[i] = step.Edits
 	}
+	edits := slices.Concat(each...)
 	if !slices.ContainsFunc(edits, func(e journal.Edit) bool { return unread(e.Before) || unread(e.After) }) {
 		return edits
 	}
