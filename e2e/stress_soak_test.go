@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -207,10 +206,11 @@ func TestStressSoak(t *testing.T) {
 	wantNoGrowth(t, samples)
 }
 
-// wantNoGrowth compares the medians of the last two thirds. The first third fills the caches.
+// wantNoGrowth compares the last two thirds; the first fills the caches. It takes the lowest
+// of each, since a sample may catch work under way, and a leak raises them all.
 func wantNoGrowth(t *testing.T, samples []vitals) {
 	third := len(samples) / 3
-	earlier, later := medianVitals(samples[third:2*third]), medianVitals(samples[2*third:])
+	earlier, later := lowestVitals(samples[third:2*third]), lowestVitals(samples[2*third:])
 	t.Logf("second third: %v", earlier)
 	t.Logf("last third:   %v", later)
 	if later.Heap > earlier.Heap+earlier.Heap/20 || later.Descriptors > earlier.Descriptors+4 || later.Goroutines > earlier.Goroutines+4 ||
@@ -220,13 +220,13 @@ func wantNoGrowth(t *testing.T, samples []vitals) {
 	}
 }
 
-func medianVitals(samples []vitals) vitals {
-	median := func(of func(vitals) int) int {
-		return of(slices.SortedFunc(slices.Values(samples), func(a, b vitals) int { return of(a) - of(b) })[len(samples)/2])
+func lowestVitals(samples []vitals) vitals {
+	low := samples[0]
+	for _, v := range samples {
+		low = vitals{
+			min(low.Heap, v.Heap), min(low.Resident, v.Resident),
+			min(low.Descriptors, v.Descriptors), min(low.Goroutines, v.Goroutines), min(low.Threads, v.Threads),
+		}
 	}
-	return vitals{
-		Heap: median(func(v vitals) int { return v.Heap }), Resident: median(func(v vitals) int { return v.Resident }),
-		Descriptors: median(func(v vitals) int { return v.Descriptors }), Goroutines: median(func(v vitals) int { return v.Goroutines }),
-		Threads: median(func(v vitals) int { return v.Threads }),
-	}
+	return low
 }
