@@ -10,6 +10,8 @@ import (
 type bounds struct {
 	hiddenRoots []string
 	served      []string
+	// covers are the other mount points.
+	covers []string
 	// pinned holds the mount points and their ancestors.
 	pinned map[string]bool
 	// anchors holds the ancestors of what is hidden. Moving one away would
@@ -18,7 +20,7 @@ type bounds struct {
 }
 
 func newBounds(c Config) *bounds {
-	b := &bounds{served: c.Served, pinned: map[string]bool{"/": true}, anchors: map[string]bool{}}
+	b := &bounds{served: c.Served, covers: c.Pinned, pinned: map[string]bool{"/": true}, anchors: map[string]bool{}}
 	for _, path := range slices.Concat(c.Served, c.Pinned) {
 		markUp(b.pinned, filepath.Clean(path))
 	}
@@ -71,9 +73,24 @@ func (b *bounds) hidden(path string) bool {
 // fixed reports whether a name must stay what it is.
 func (b *bounds) fixed(path string) bool { return b.anchors[path] || b.pinned[path] }
 
-// passedThrough reports whether path only lies on the way to the served trees,
-// so that no process can see it.
-func (b *bounds) passedThrough(path string) bool { return !withinAny(path, b.served) }
+// passedThrough reports whether no process can see path: it only lies on the way
+// to the served trees, or another mount covers it. A touch of a covered path would
+// reach the real file, raise an event, and so call for the next touch.
+func (b *bounds) passedThrough(path string) bool {
+	served := innermost(path, b.served)
+	return served < 0 || served < innermost(path, b.covers)
+}
+
+// innermost is the length of the longest root that holds path, or -1.
+func innermost(path string, roots []string) int {
+	longest := -1
+	for i, root := range roots {
+		if withinAny(path, roots[i:i+1]) {
+			longest = max(longest, len(root))
+		}
+	}
+	return longest
+}
 
 func withinAny(path string, roots []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {

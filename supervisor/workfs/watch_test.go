@@ -269,3 +269,17 @@ func TestMountPointsAreNeverInvalidated(t *testing.T) {
 		t.Error("the mount point was invalidated")
 	}
 }
+
+func TestWhatAnotherMountCoversIsNeverTouched(t *testing.T) {
+	f := newFixture(t, func(f *fixture, c *Config, _ *limits) {
+		f.put("cache/project/old", "")
+		c.Pinned, c.Served = []string{f.out("cache")}, append(c.Served, f.out("cache/project"))
+	})
+	f.stat(f.in("cache/project/old"))
+	f.put("cache/new", "built")
+	f.put("cache/project/new", "saved")
+	f.quiet()
+	if covered, served := f.has(&f.touched, "cache/new"), f.has(&f.touched, "cache/project/new"); covered || !served {
+		t.Errorf("touched the covered file: %v; the one served beneath it: %v", covered, served)
+	}
+}
