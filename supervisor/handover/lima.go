@@ -19,7 +19,7 @@ type Lima struct{}
 func (Lima) status() (string, error) {
 	out, err := exec.Command("limactl", "list", "--format", "{{.Name}} {{.Status}}").Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", errors.New("belay enforces nothing on macOS itself, and Lima, which runs Linux for it, is not installed\nhint: brew install lima")
+		return "", errors.New("nothing can be enforced on macOS itself, and Lima, which runs Linux for it, is not installed\nhint: brew install lima")
 	} else if err != nil {
 		return "", fmt.Errorf("limactl list: %w\nhint: run it to see why", err)
 	}

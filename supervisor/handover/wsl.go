@@ -27,7 +27,7 @@ func (WSL) distribution() (string, error) {
 			return row[1], nil
 		}
 	}
-	return "", errors.New("belay enforces nothing on Windows itself, and WSL2, which runs Linux for it, has no distribution here\nhint: wsl --install Debian")
+	return "", errors.New("nothing can be enforced on Windows itself, and WSL2, which runs Linux for it, has no distribution here\nhint: wsl --install Debian")
 }
 
 // Exists reports whether there is such a distribution.
