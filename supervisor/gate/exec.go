@@ -126,7 +126,7 @@ func (c *call) head(program string) ([]byte, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, nil //nolint:nilerr // A program need not be readable.
+		return nil, nil
 	}
 	defer unix.Close(fd)
 	buffer := make([]byte, maxShebang)
