@@ -213,7 +213,7 @@ func wantNoGrowth(t *testing.T, samples []vitals) {
 	earlier, later := lowestVitals(samples[third:2*third]), lowestVitals(samples[2*third:])
 	t.Logf("second third: %v", earlier)
 	t.Logf("last third:   %v", later)
-	if later.Heap > earlier.Heap+earlier.Heap/20 || later.Descriptors > earlier.Descriptors+4 || later.Goroutines > earlier.Goroutines+4 ||
+	if later.Heap > earlier.Heap+earlier.Heap*3/100 || later.Descriptors > earlier.Descriptors+4 || later.Goroutines > earlier.Goroutines+4 ||
 		// The race detector's own memory only grows.
 		!underRace() && later.Resident > earlier.Resident+earlier.Resident/10 {
 		t.Error("the supervisor grew")
