@@ -18,7 +18,7 @@ func TestTheManualHoldsTheKeyTable(t *testing.T) {
 	if err != nil || !found {
 		t.Fatalf("%s has no marker: %v", path, err)
 	}
-	want := keys.Markdown(keyTable())
+	want := keysInMarkdown(keyTable())
 	if *update {
 		if err := os.WriteFile(path, []byte(prose+marker+want), 0o644); err != nil {
 			t.Fatal(err)
@@ -40,4 +40,16 @@ func TestNoKeyMeansTwoThingsInAPanel(t *testing.T) {
 			}
 		}
 	}
+}
+
+// keysInMarkdown renders groups as the tables of docs/keys.md.
+func keysInMarkdown(groups []keys.Group) string {
+	var out strings.Builder
+	for _, g := range groups {
+		out.WriteString("\n### " + g.Title + "\n\n" + g.When + "\n\n| Key | Does |\n|---|---|\n")
+		for _, k := range g.Keys {
+			out.WriteString("| `" + strings.Join(k.Labels(), "` `") + "` | " + k.Help + " |\n")
+		}
+	}
+	return out.String()
 }

@@ -80,12 +80,6 @@ func (s *Set) add(r *rule) {
 	}
 }
 
-// Check reports what is wrong with one rule.
-func Check(spec RuleSpec) error {
-	_, err := compileRule(spec)
-	return err
-}
-
 func compileRule(spec RuleSpec) (*rule, error) {
 	if err := checkKeys(spec); err != nil {
 		return nil, err

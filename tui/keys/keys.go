@@ -4,7 +4,6 @@ package keys
 
 import (
 	"slices"
-	"strings"
 
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
@@ -97,16 +96,4 @@ func Name(msg tea.KeyPressMsg) string {
 func IsModifier(msg tea.KeyPressMsg) bool {
 	return msg.Code >= tea.KeyLeftShift && msg.Code <= tea.KeyIsoLevel5Shift ||
 		msg.Code == tea.KeyCapsLock || msg.Code == tea.KeyNumLock
-}
-
-// Markdown renders groups as the tables of docs/keys.md.
-func Markdown(groups []Group) string {
-	var out strings.Builder
-	for _, g := range groups {
-		out.WriteString("\n### " + g.Title + "\n\n" + g.When + "\n\n| Key | Does |\n|---|---|\n")
-		for _, k := range g.Keys {
-			out.WriteString("| `" + strings.Join(k.Labels(), "` `") + "` | " + k.Help + " |\n")
-		}
-	}
-	return out.String()
 }

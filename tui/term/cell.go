@@ -12,12 +12,6 @@ const (
 	colorKind Color = 0xff << 24
 )
 
-// Basic returns one of the 16 colours that have SGR codes of their own.
-func Basic(n uint8) Color { return colorBasic | Color(n&15) }
-
-// Indexed returns an entry of the 256-colour palette.
-func Indexed(n uint8) Color { return colorIndexed | Color(n) }
-
 // RGB returns a true colour.
 func RGB(r, g, b uint8) Color { return colorRGB | Color(r)<<16 | Color(g)<<8 | Color(b) }
 

@@ -23,7 +23,7 @@ func TestHistoryIsBoundedAndCompact(t *testing.T) {
 	oldest, top := term.Span()
 	equal(t, "span", [2]int{oldest, top}, [2]int{500, HistoryLines + 500})
 	cells, _ := term.Line(oldest)
-	equal(t, "the oldest line", cells[3], Cell{Text: "5", Width: 1, Style: Style{Fg: Basic(2)}})
+	equal(t, "the oldest line", cells[3], Cell{Text: "5", Width: 1, Style: Style{Fg: colorBasic | 2}})
 	if term.history.bytes > 2<<20 {
 		t.Errorf("the history takes %d bytes", term.history.bytes)
 	}

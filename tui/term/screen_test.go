@@ -93,10 +93,10 @@ func TestScreen(t *testing.T) {
 
 func TestStyles(t *testing.T) {
 	for sgr, want := range map[string]Style{
-		"1;3;31;102":             {Fg: Basic(1), Bg: Basic(10), Attr: Bold | Italic},
-		"38;5;200;48;2;1;2;3;9":  {Fg: Indexed(200), Bg: RGB(1, 2, 3), Attr: Strike},
+		"1;3;31;102":             {Fg: colorBasic | 1, Bg: colorBasic | 10, Attr: Bold | Italic},
+		"38;5;200;48;2;1;2;3;9":  {Fg: colorIndexed | 200, Bg: RGB(1, 2, 3), Attr: Strike},
 		"38:2::1:2:3;48:2:4:5:6": {Fg: RGB(1, 2, 3), Bg: RGB(4, 5, 6)},
-		"4:3;58:5:9":             {UnderlineColor: Indexed(9), Attr: CurlyUnderline},
+		"4:3;58:5:9":             {UnderlineColor: colorIndexed | 9, Attr: CurlyUnderline},
 		"4;3":                    {Attr: Underline | Italic},
 		"4:5;21":                 {Attr: DoubleUnderline},
 		"4;4:0":                  {},
@@ -109,7 +109,7 @@ func TestStyles(t *testing.T) {
 		equal(t, sgr, term.Cell(0, 0).Style, want)
 		equal(t, sgr+" rendered", show(4, 1, term.Render(0, RenderOptions{})).Cell(0, 0).Style, want)
 	}
-	equal(t, "erasing keeps the background alone", show(4, 1, "^1;31;44m^K").Cell(2, 0).Style, Style{Bg: Basic(4)})
+	equal(t, "erasing keeps the background alone", show(4, 1, "^1;31;44m^K").Cell(2, 0).Style, Style{Bg: colorBasic | 4})
 }
 
 func TestLinks(t *testing.T) {
