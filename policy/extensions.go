@@ -14,7 +14,6 @@ import (
 
 	"belay/internal/posix"
 	"belay/internal/yamlfile"
-	"belay/policy/glob"
 	"belay/policy/keys"
 )
 
@@ -151,7 +150,7 @@ func (w *itemWalk) settings(path string) {
 // leaves pins a symlink out of the workspace by where it leads, without reading what is there.
 func (w *itemWalk) leaves(path, name string) bool {
 	target := Resolve(path)
-	if glob.Within(target, w.workspace) {
+	if posix.Within(target, w.workspace) {
 		return false
 	}
 	fmt.Fprintf(w.sum, "%q -> %q", name, target)

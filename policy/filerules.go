@@ -240,7 +240,7 @@ func (p *Policy) addPattern(s *scope, rule *fileRule, pattern glob.Pattern) {
 	if rule.FollowLinks && pattern.Tree() && e.dir {
 		for _, link := range linksIn(e.real, 2) {
 			target := s.disk.look(link)
-			if !glob.Within(s.home, target.real) && !glob.Within(s.workspace, target.real) && (!rule.opens() || !s.forgeable(target)) {
+			if !posix.Within(s.home, target.real) && !posix.Within(s.workspace, target.real) && (!rule.opens() || !s.forgeable(target)) {
 				rule.addAlias(s, pattern, target)
 			}
 		}
@@ -261,9 +261,9 @@ func (s *scope) fit(rule *fileRule, pattern *glob.Pattern, e entry) bool {
 		return true
 	}
 	if rule.opens() {
-		return !glob.Within(s.home, e.real) || slices.Contains(rule.Paths, e.real+"/**") || pattern.Root == s.workspace
+		return !posix.Within(s.home, e.real) || slices.Contains(rule.Paths, e.real+"/**") || pattern.Root == s.workspace
 	}
-	return rule.ops&canLook != 0 || !glob.Within(s.workspace, e.real)
+	return rule.ops&canLook != 0 || !posix.Within(s.workspace, e.real)
 }
 
 const parentFolders = "parent-folders"

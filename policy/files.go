@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/internal/yamlfile"
 	"belay/policy/glob"
 	"belay/policy/keys"
@@ -116,9 +117,9 @@ func (p *Policy) ceiling(rule *fileRule, at glob.Path, mkdir bool) (Verdict, boo
 		return Verdict{}, false
 	}
 	o := &p.options
-	inProject := glob.Within(at.Text, o.Workspace) || o.CommonDir != "" && glob.Within(at.Text, o.CommonDir)
+	inProject := posix.Within(at.Text, o.Workspace) || o.CommonDir != "" && posix.Within(at.Text, o.CommonDir)
 	switch {
-	case rule.layer.agent && (!inProject || glob.Within(o.Home, o.Workspace)):
+	case rule.layer.agent && (!inProject || posix.Within(o.Home, o.Workspace)):
 		return Verdict{}, false
 	case p.ring == RingRestricted:
 		return restricted, true

@@ -123,12 +123,12 @@ func (l *Learner) spell(path string) string {
 	switch s := l.scope; {
 	case path == s.workspace:
 		return "."
-	case glob.Within(path, s.workspace):
+	case posix.Within(path, s.workspace):
 		if rest := glob.Escape(path[len(s.workspace)+1:]); !strings.ContainsAny(rest[:1], "~! ") {
 			return rest
 		}
 		return "./" + glob.Escape(path[len(s.workspace)+1:])
-	case glob.Within(path, s.home):
+	case posix.Within(path, s.home):
 		return "~" + glob.Escape(path[len(s.home):])
 	default:
 		return glob.Escape(path)
@@ -138,7 +138,7 @@ func (l *Learner) spell(path string) string {
 // globFor covers a path, and the names that will take its place in the next run.
 func (l *Learner) globFor(path string, beneath, inside map[string]int) string {
 	top := l.scope.home
-	if glob.Within(path, l.scope.workspace) {
+	if posix.Within(path, l.scope.workspace) {
 		top = l.scope.workspace
 	}
 	if cache := l.cacheOf(path); cache != "" {
@@ -146,7 +146,7 @@ func (l *Learner) globFor(path string, beneath, inside map[string]int) string {
 	}
 	tree := ""
 	for dir := path; dir != top && dir != "/"; dir = posix.Dir(dir) {
-		made := l.files[dir]&canCreate != 0 && beneath[dir] > 0 && glob.Within(dir, l.scope.workspace)
+		made := l.files[dir]&canCreate != 0 && beneath[dir] > 0 && posix.Within(dir, l.scope.workspace)
 		if made || posix.Base(dir) == ".git" || tree == "" && beneath[dir] > crowd {
 			tree = dir
 		}

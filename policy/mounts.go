@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"belay/internal/posix"
-	"belay/policy/glob"
 )
 
 type mountKind uint8
@@ -41,7 +40,7 @@ var (
 	nowhere mount
 )
 
-func isKernel(path string) bool { return glob.Within(path, "/proc") || glob.Within(path, "/dev") }
+func isKernel(path string) bool { return posix.Within(path, "/proc") || posix.Within(path, "/dev") }
 
 // Layout is what the policy needs mounted.
 func (p *Policy) Layout() Layout {
@@ -60,7 +59,7 @@ func (p *Policy) Layout() Layout {
 // mountOf is the innermost mount that holds the path. Mounts are kept longest first.
 func (p *Policy) mountOf(path string) *mount {
 	for i := range p.mounts {
-		if m := &p.mounts[i]; glob.Within(path, m.path) {
+		if m := &p.mounts[i]; posix.Within(path, m.path) {
 			return m
 		}
 	}
@@ -101,14 +100,14 @@ func (p *Policy) judgeUnserved(m *mount, path string, ops opSet) Verdict {
 
 func judgeKernel(path string, looks bool) Verdict {
 	own := Verdict{Decision: Allow, Rule: ownCopy.Rule, Detail: "the run has a /proc and a /dev of its own"}
-	if glob.Within(path, "/proc") || path == "/dev" {
+	if posix.Within(path, "/proc") || path == "/dev" {
 		if looks {
 			return own
 		}
 		return readOnly
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "fd", "stdin", "stdout", "stderr"} {
-		if glob.Within(path, posix.Join("/dev", name)) {
+		if posix.Within(path, posix.Join("/dev", name)) {
 			return own
 		}
 	}

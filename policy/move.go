@@ -85,8 +85,8 @@ func (p *Policy) escapes(from, to string, ops opSet, t thing) Verdict {
 
 // pinned reports whether the path is or holds a mount point or one of belay's own folders.
 func (p *Policy) pinned(path string) bool {
-	return slices.ContainsFunc(p.mounts, func(m mount) bool { return glob.Within(m.path, path) }) ||
-		slices.ContainsFunc(p.hidden, func(dir string) bool { return glob.Within(dir, path) })
+	return slices.ContainsFunc(p.mounts, func(m mount) bool { return posix.Within(m.path, path) }) ||
+		slices.ContainsFunc(p.hidden, func(dir string) bool { return posix.Within(dir, path) })
 }
 
 // judgeSymlink takes a symlink for a folder that holds whatever the rules forbid beneath its name.
@@ -95,10 +95,10 @@ func (p *Policy) judgeSymlink(path string) Verdict {
 		return anchored
 	}
 	v, at := Verdict{Decision: Allow}, glob.NewPath(path, nil)
-	inProject := glob.Within(path, p.options.Workspace) && !glob.Within(p.options.Home, p.options.Workspace)
+	inProject := posix.Within(path, p.options.Workspace) && !posix.Within(p.options.Home, p.options.Workspace)
 	for _, e := range p.files.entries {
 		// The next run would follow this link, and open what it leads to.
-		if e.rule.opens() && !inProject && glob.Within(e.pattern.Root, path) {
+		if e.rule.opens() && !inProject && posix.Within(e.pattern.Root, path) {
 			return anchored
 		}
 		if !e.rule.verdict.Permits() && e.rule.ops&canWrite != 0 && (e.rule.Guard || e.pattern.Above(at)) && !e.rule.excepts(at) {

@@ -73,7 +73,7 @@ func (p *Policy) namedPlaces(links map[string]string) map[string]bool {
 		if info, err := posix.Stat(resolved); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 			places[resolved] = info.IsDir()
 		}
-		if resolved != path && !glob.Within(path, p.options.Workspace) {
+		if resolved != path && !posix.Within(path, p.options.Workspace) {
 			links[path] = resolved
 		}
 	}
@@ -102,7 +102,7 @@ func (p *Policy) namedPlaces(links map[string]string) map[string]bool {
 
 func (p *Policy) levelAt(path string, isDir bool, f Facts) level {
 	// An agent must be able to rewrite its own settings, though their keys cannot be judged.
-	t := thing{facts: f, staged: !glob.Within(path, p.options.Workspace)}
+	t := thing{facts: f, staged: !posix.Within(path, p.options.Workspace)}
 	if isDir {
 		path += "/any-file"
 	}

@@ -160,7 +160,7 @@ func (pl plan) placeCache(e fileEntry, found entry) bool {
 		return true
 	}
 	switch {
-	case glob.Within(pl.workspace, root) || !pl.bindable(root, canAll, e):
+	case posix.Within(pl.workspace, root) || !pl.bindable(root, canAll, e):
 		return false
 	case swapped:
 		pl.mount(root, private, ownCopy)
@@ -216,7 +216,7 @@ func (pl plan) exceptions(tree string, allowed opSet, by fileEntry) (inner []fil
 		}
 	}
 	for _, dir := range pl.hidden {
-		if parent := glob.Exact(posix.Dir(dir)); glob.Within(dir, tree) {
+		if parent := glob.Exact(posix.Dir(dir)); posix.Within(dir, tree) {
 			inner = append(inner, fileEntry{pattern: &parent})
 		}
 	}

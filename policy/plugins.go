@@ -153,7 +153,7 @@ func (p *Policy) aim(s *scope, l *layer, spec pluginSpec, plugin *Plugin) (err e
 		return err
 	}
 	for _, pattern := range plugin.Capabilities.read {
-		if root := pattern.Root; p.mountOf(root).kind == kernel || p.mountOf(root).kind == private && !glob.Within(root, p.options.Workspace) {
+		if root := pattern.Root; p.mountOf(root).kind == kernel || p.mountOf(root).kind == private && !posix.Within(root, p.options.Workspace) {
 			return fmt.Errorf("%s is the run's own, and a plugin runs outside\nhint: take that capability away", root)
 		}
 	}

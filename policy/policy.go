@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"belay/policy/glob"
+	"belay/internal/posix"
 )
 
 // Options say which policy to load, and for what place.
@@ -169,7 +169,7 @@ func (p *Policy) ruling(r Request, f Facts) Verdict {
 // Hidden reports whether the path is one of belay's own, which the run cannot see.
 func (p *Policy) Hidden(path string) bool {
 	for _, dir := range p.hidden {
-		if glob.Within(path, dir) {
+		if posix.Within(path, dir) {
 			return true
 		}
 	}

@@ -28,7 +28,7 @@ func (p *Policy) findSets(s *scope) {
 			s.sets["@untrusted"] = append(s.sets["@untrusted"], posix.Join(o.Workspace, item.Path))
 		}
 	}
-	for dir := posix.Dir(o.Workspace); glob.Within(dir, o.Home); dir = posix.Dir(dir) {
+	for dir := posix.Dir(o.Workspace); posix.Within(dir, o.Home); dir = posix.Dir(dir) {
 		s.sets["@parents"] = append(s.sets["@parents"], dir)
 	}
 	s.findPrograms(append(posix.SplitList(s.env["PATH"]), p.run.Path...))
@@ -42,7 +42,7 @@ func (p *Policy) findSets(s *scope) {
 // own reports whether the path is the project's, as opposed to a part of home
 // that lies in a workspace which holds all of home.
 func (s *scope) own(path string) bool {
-	return glob.Within(path, s.workspace) && (!glob.Within(s.home, s.workspace) || !glob.Within(path, s.home))
+	return posix.Within(path, s.workspace) && (!posix.Within(s.home, s.workspace) || !posix.Within(path, s.home))
 }
 
 // findPrograms notes the folders on PATH, and the installations that they belong to.
@@ -52,13 +52,13 @@ func (s *scope) findPrograms(path []string) {
 			continue
 		}
 		dir = posix.Clean(dir)
-		if s.own(s.disk.look(dir).real) || glob.Within(s.home, dir) || slices.Contains(s.sets["@path"], dir) {
+		if s.own(s.disk.look(dir).real) || posix.Within(s.home, dir) || slices.Contains(s.sets["@path"], dir) {
 			continue
 		}
 		s.sets["@path"] = append(s.sets["@path"], dir)
 		prefix := posix.Dir(dir)
 		switch {
-		case posix.Base(dir) != "bin", glob.Within(s.home, prefix), glob.Within(prefix, "/usr"),
+		case posix.Base(dir) != "bin", posix.Within(s.home, prefix), posix.Within(prefix, "/usr"),
 			prefix == posix.Join(s.home, ".local"), !s.disk.look(dir).dir:
 		case s.disk.look(prefix + "/pkg/tool").dir:
 			s.sets["@readable"] = append(slices.Clone(s.sets["@readable"]), prefix)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"belay/internal/posix"
 	"belay/internal/sandtest"
 )
 
@@ -86,7 +87,7 @@ func (f folder) agrees(r *Repo) {
 	committed := strings.Split(f.sh(`for f in $(find . -type f ! -path './.git/*'); do
 		if git cat-file blob "HEAD:$f" 2>/dev/null | cmp -s - "$f"; then echo "${f#./}"; fi; done`), "\n")
 	for name := range f.entries() {
-		want := slices.ContainsFunc(tracked, func(each string) bool { return within(name, each) })
+		want := slices.ContainsFunc(tracked, func(each string) bool { return posix.Within(each, name) })
 		if got := r.Tracked(f.at(name)); got != want {
 			f.tb.Errorf("Tracked(%s) = %v, and git says %v", name, got, want)
 		}

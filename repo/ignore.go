@@ -61,7 +61,7 @@ func (r *Repo) excluded(t worktree, name string, isDir bool) bool {
 func (r *Repo) excludesOf(t worktree) string {
 	if !t.opaque() {
 		if own := r.configOf(t).excludesFile; own != "" {
-			if path := resolve(t.root, expandHome(own)); within(r.workspace, path) {
+			if path := resolve(t.root, expandHome(own)); posix.Within(path, r.workspace) {
 				return path
 			}
 		}

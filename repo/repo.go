@@ -58,7 +58,7 @@ func (r *Repo) Tracked(path string) bool {
 func (r *Repo) Ignored(path string, isDir bool) bool {
 	path = posix.Clean(path)
 	trees, ok := r.treesOf(path)
-	if !ok || !within(r.workspace, path) {
+	if !ok || !posix.Within(path, r.workspace) {
 		return false
 	}
 	nearest := worktree{root: r.workspace}
@@ -98,7 +98,7 @@ func (r *Repo) trackedIn(trees []worktree, path string) bool {
 // treesOf lists the work trees around a path, nearest first. It is not ok if
 // the path is too deep to search.
 func (r *Repo) treesOf(path string) (trees []worktree, ok bool) {
-	if !within(r.workspace, path) {
+	if !posix.Within(path, r.workspace) {
 		return nil, true
 	}
 	if strings.Count(path[len(r.workspace):], "/") > maxDepth {
@@ -136,11 +136,6 @@ func (r *Repo) findOuter() string {
 			return r.workspace
 		}
 	}
-}
-
-func within(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // relative is a path's name within a folder that holds it; "" for the folder itself.

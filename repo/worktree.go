@@ -22,7 +22,7 @@ func (t worktree) opaque() bool { return t.gitDir == "" }
 func CommonDir(workspace string) (dir string, ok bool) {
 	workspace = posix.Clean(workspace)
 	gitDir, ok := readPointer(posix.Join(workspace, ".git"), "gitdir: ")
-	if !ok || within(workspace, gitDir) {
+	if !ok || posix.Within(gitDir, workspace) {
 		return "", false
 	}
 	return linkedFrom(gitDir, workspace)
@@ -49,7 +49,7 @@ func (r *Repo) treeAt(root string) (worktree, bool) {
 	}
 	t := worktree{root, gitDir, gitDir}
 	// A submodule's folder points back through core.worktree.
-	if back := r.configOf(t).worktree; within(r.workspace, gitDir) || back != "" && resolve(gitDir, back) == root {
+	if back := r.configOf(t).worktree; posix.Within(gitDir, r.workspace) || back != "" && resolve(gitDir, back) == root {
 		return t, true
 	}
 	return worktree{root: root}, true

@@ -11,12 +11,12 @@ import (
 	"strings"
 
 	"belay/checkpoint"
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/control/api"
 	"belay/supervisor/event"
 	"belay/supervisor/offline"
-	"belay/supervisor/sandbox"
 )
 
 // kindAPI is that of what a caller of the API asks for. No grant for it covers the sandbox.
@@ -79,7 +79,7 @@ func (r *Run) showPolicy() (api.Policy, error) {
 // policyIsExposed reports whether the agent could put a symlink on the way to the policy's file.
 func (r *Run) policyIsExposed() bool {
 	path := r.policyFile()
-	return sandbox.Within(path, r.info.Workspace) || sandbox.Within(settings.RealPath(path), r.info.Workspace)
+	return posix.Within(path, r.info.Workspace) || posix.Within(settings.RealPath(path), r.info.Workspace)
 }
 
 func (r *Run) setPolicy(ctx context.Context, text, by string) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/event"
@@ -192,11 +193,11 @@ func (r *Run) layout() policy.Layout {
 	layout.Served = slices.DeleteFunc(slices.Clone(layout.Served), missing)
 	layout.Direct = slices.DeleteFunc(slices.Clone(layout.Direct), unusable)
 	layout.Private = slices.DeleteFunc(slices.Clone(layout.Private), func(dir string) bool {
-		return withinAny(dir, layout.Served) && unusable(dir)
+		return posix.WithinAny(dir, layout.Served) && unusable(dir)
 	})
 	layout.Masked = slices.Clone(layout.Masked)
 	for _, dir := range r.loading.Hidden {
-		if withinAny(dir, slices.Concat(layout.System, layout.Direct)) && !unusable(dir) {
+		if posix.WithinAny(dir, slices.Concat(layout.System, layout.Direct)) && !unusable(dir) {
 			layout.Masked = append(layout.Masked, dir)
 		}
 	}
@@ -206,12 +207,12 @@ func (r *Run) layout() policy.Layout {
 // startDir is the current folder if that is in the workspace, else the workspace.
 func (r *Run) startDir() string {
 	if r.family.parent != nil {
-		if dir := filepath.Clean(r.family.spawn.Dir); sandbox.Within(dir, r.info.Workspace) && !r.policy.Load().Options().EmptyWorkspace {
+		if dir := filepath.Clean(r.family.spawn.Dir); posix.Within(dir, r.info.Workspace) && !r.policy.Load().Options().EmptyWorkspace {
 			return dir
 		}
 		return r.info.Workspace
 	}
-	if dir, err := os.Getwd(); err == nil && sandbox.Within(settings.RealPath(dir), r.info.Workspace) {
+	if dir, err := os.Getwd(); err == nil && posix.Within(settings.RealPath(dir), r.info.Workspace) {
 		return settings.RealPath(dir)
 	}
 	return r.info.Workspace

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/sandbox"
 )
@@ -29,7 +30,7 @@ type deletionTally struct {
 // of the user's work than the policy's threshold.
 func (r *Run) weighDeletion(ctx context.Context, pid int, path string) error {
 	threshold := r.policy.Load().Options().MassDelete
-	if !sandbox.Within(path, r.info.Workspace) {
+	if !posix.Within(path, r.info.Workspace) {
 		return nil
 	}
 	tally := &r.agentDeletion
@@ -91,7 +92,7 @@ func isFolder(path string) bool {
 // isScratch reports whether a path outside the workspace is private to the run,
 // a cache, or in one of the dot-folders of home that the agent keeps its state in.
 func (r *Run) isScratch(path string) bool {
-	if sandbox.Within(r.info.Workspace, path) {
+	if posix.Within(r.info.Workspace, path) {
 		return false
 	}
 	switch r.box.MountOf(path) {
@@ -103,13 +104,4 @@ func (r *Run) isScratch(path string) bool {
 	default:
 		return false
 	}
-}
-
-func withinAny(path string, dirs []string) bool {
-	for _, dir := range dirs {
-		if sandbox.Within(path, dir) {
-			return true
-		}
-	}
-	return false
 }

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"belay/checkpoint"
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/event"
 	"belay/supervisor/model/dlp"
-	"belay/supervisor/sandbox"
 )
 
 const (
@@ -44,7 +44,7 @@ func (r *Run) applyWatched(ctx context.Context, pid int, change checkpoint.Chang
 	if change.Op == checkpoint.Rename {
 		path = change.To
 	}
-	if r.models.markers.armed.Load() && (change.Op == checkpoint.Write || change.Op == checkpoint.Rename) && sandbox.Within(path, r.info.Workspace) {
+	if r.models.markers.armed.Load() && (change.Op == checkpoint.Write || change.Op == checkpoint.Rename) && posix.Within(path, r.info.Workspace) {
 		if file := r.watchFile(path, pid); file != nil {
 			defer file.timer.Reset(markerSettle)
 		}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/posix"
 	"belay/policy"
-	"belay/supervisor/sandbox"
 )
 
 // startingTime is how long an agent counts as starting, or until its model's first answer if that is later.
@@ -57,7 +57,7 @@ func (r *Run) isToolProbe(request policy.Request, rule string) bool {
 	switch {
 	case request.Op == policy.OpList && rule == "no-match":
 		// esbuild and the agents look for settings in each folder above the workspace, and cargo in its own.
-		return sandbox.Within(r.info.Workspace, request.Path) || sandbox.Within(r.place.Home, request.Path) ||
+		return posix.Within(r.info.Workspace, request.Path) || posix.Within(r.place.Home, request.Path) ||
 			request.Path == filepath.Clean(cmp.Or(os.Getenv("CARGO_HOME"), r.place.Home+"/.cargo"))
 	case request.Op == policy.OpRead && rule == "credentials":
 		// ssh tries each key's file before it turns to the ssh-agent.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/settings"
-	"belay/supervisor/sandbox"
 )
 
 // CommandError says that the command cannot be started. Status is 126 or 127, as in a shell.
@@ -46,7 +46,7 @@ func FindProgram(name, searchPath, workspace string) (string, error) {
 		if err != nil || runnable(path) != nil {
 			continue
 		}
-		if filepath.IsAbs(dir) && !sandbox.Within(settings.RealPath(dir), workspace) && !sandbox.Within(settings.RealPath(path), workspace) {
+		if filepath.IsAbs(dir) && !posix.Within(settings.RealPath(dir), workspace) && !posix.Within(settings.RealPath(path), workspace) {
 			return path, nil
 		}
 		hint = fmt.Sprintf("a bare name is never taken from the workspace; to run %s, give its path", path)
@@ -107,7 +107,7 @@ func installPlaces(program string, place settings.Place) []string {
 		install = filepath.Dir(install)
 	}
 	// A folder that holds other things than the program stays closed.
-	shared := sandbox.Within(place.Home, install) || sandbox.Within(place.Workspace, install) ||
+	shared := posix.Within(place.Home, install) || posix.Within(place.Workspace, install) ||
 		slices.Contains([]string{"/tmp", "/var/tmp", "/var", "/run", "/mnt", "/srv"}, install) ||
 		filepath.Dir(install) == place.Home && (filepath.Base(install) == ".local" || filepath.Base(install)[0] != '.') && filepath.Base(install) != "node_modules"
 	if shared {
@@ -115,7 +115,7 @@ func installPlaces(program string, place settings.Place) []string {
 	}
 	var places []string
 	for _, path := range []string{install, called} {
-		if !sandbox.Within(path, place.Workspace) && !withinAny(path, places) {
+		if !posix.Within(path, place.Workspace) && !posix.WithinAny(path, places) {
 			places = append(places, path)
 		}
 	}

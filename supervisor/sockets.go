@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/gate"
 	"belay/supervisor/inner"
@@ -38,7 +39,7 @@ func (r *Run) connectUnix(ctx context.Context, pid, fd int, path string) gate.An
 		return gate.Answer{Continue: true}
 	}
 	if !r.ownSockets.has(hostPath) && !r.Decide(ctx, policy.Request{Kind: policy.KindSocket, Op: policy.OpConnect, PID: pid, Path: hostPath}).Permits() {
-		if mount == sandbox.Served || sandbox.Within(path, r.info.Workspace) {
+		if mount == sandbox.Served || posix.Within(path, r.info.Workspace) {
 			// It may be left over from an earlier run, and this is what makes its owner clear it away.
 			return gate.Answer{Errno: unix.ECONNREFUSED}
 		}

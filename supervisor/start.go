@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"belay/internal/descriptors"
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/audit/keys"
 	"belay/supervisor/event"
 	"belay/supervisor/offline"
-	"belay/supervisor/sandbox"
 )
 
 func (r *Run) checkOptions() (err error) {
@@ -44,18 +44,18 @@ func newID() string {
 func checkWorkspace(place settings.Place) error {
 	const hint = "\nhint: change to a project's folder, or name one with --workspace"
 	switch {
-	case sandbox.Within(place.Home, place.Workspace):
+	case posix.Within(place.Home, place.Workspace):
 		return fmt.Errorf("will not run in %s: the agent could read and change all of your home folder, and each checkpoint would cover it%s", place.Workspace, hint)
-	case withinAny(place.Workspace, place.Hidden()):
+	case posix.WithinAny(place.Workspace, place.Hidden()):
 		return fmt.Errorf("will not run in %s, which is belay's own%s", place.Workspace, hint)
-	case withinAny(place.Workspace, []string{"/proc", "/sys"}) || place.Workspace == "/dev":
+	case posix.WithinAny(place.Workspace, []string{"/proc", "/sys"}) || place.Workspace == "/dev":
 		return fmt.Errorf("will not run in %s, which is the kernel's%s", place.Workspace, hint)
 	default:
 		return nil
 	}
 }
 
-func (r *Run) isHidden(path string) bool { return withinAny(path, r.loading.Hidden) }
+func (r *Run) isHidden(path string) bool { return posix.WithinAny(path, r.loading.Hidden) }
 
 // loadPolicy finds the command and loads the policy. Each depends on the other:
 // the policy opens the command's install folder, and may fix PATH.

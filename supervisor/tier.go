@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/event"
@@ -150,7 +151,7 @@ func (r *Run) fitOutline(spec *sandbox.Spec) error {
 	layout.System = slices.Concat(layout.System, o.Read)
 	if r.tier.Shared {
 		// A hole would make all around it unable to take new files, so only belay's own folders get one.
-		holes := slices.DeleteFunc(slices.Clone(o.Closed), func(path string) bool { return withinAny(path, o.Write) })
+		holes := slices.DeleteFunc(slices.Clone(o.Closed), func(path string) bool { return posix.WithinAny(path, o.Write) })
 		layout.Masked = slices.Concat(layout.Masked, holes, r.loading.Hidden)
 		return r.useOwnTemp(spec)
 	}
@@ -158,7 +159,7 @@ func (r *Run) fitOutline(spec *sandbox.Spec) error {
 		return fmt.Errorf("without FUSE this policy takes %d mounts, and the limit is %d\nhint: write rules for whole folders, or get FUSE: see `belay doctor`", n, maxCovers)
 	}
 	layout.Masked = append(layout.Masked, o.Closed...)
-	if !withinAny(r.place.Home, slices.Concat(o.Write, o.Read)) {
+	if !posix.WithinAny(r.place.Home, slices.Concat(o.Write, o.Read)) {
 		// Programs make temporary files beside their settings.
 		layout.Private = append(layout.Private, r.place.Home)
 	}

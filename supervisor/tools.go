@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/settings"
 	"belay/supervisor/event"
@@ -20,7 +21,6 @@ import (
 	"belay/supervisor/mcp/declared"
 	"belay/supervisor/mcp/pins"
 	"belay/supervisor/rpc"
-	"belay/supervisor/sandbox"
 )
 
 // maxAgentSettings bounds a file in which servers are looked for. Claude Code's holds its history too.
@@ -57,7 +57,7 @@ func (r *Run) openTools() error {
 // readAsAgent reads settings that the policy opens to the agent. The rest is no server's, and must not be copied in.
 func (r *Run) readAsAgent(path string) []byte {
 	path = settings.RealPath(r.fromStart(path))
-	if !sandbox.Within(path, "/proc") && r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: path}).Permits() {
+	if !posix.Within(path, "/proc") && r.judge(policy.Request{Kind: policy.KindFile, Op: policy.OpRead, Path: path}).Permits() {
 		return readUpTo(path, maxAgentSettings)
 	}
 	return nil

@@ -32,10 +32,9 @@ func resolve(file string) string {
 	return file
 }
 
-// within reports whether the file is dir or lies beneath it.
+// within is false for a folder that is not known.
 func within(file, dir string) bool {
-	rest, ok := strings.CutPrefix(file, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+	return dir != "" && posix.Within(file, dir)
 }
 
 func withinAny(file string, dirs ...string) bool {

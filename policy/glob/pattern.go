@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"belay/internal/posix"
 )
 
 const (
@@ -193,18 +195,13 @@ func (p *Pattern) String() string {
 	return path.Join(names...)
 }
 
-// Within reports whether path is dir or lies beneath it.
-func Within(path, dir string) bool {
-	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
-}
-
 // Match reports whether the pattern covers the path.
 func (p *Pattern) Match(at Path) bool { return p.positions(at)>>len(p.rest)&1 != 0 }
 
 // positions is the set of segments that could come next after the path.
 func (p *Pattern) positions(at Path) uint64 {
 	text := at.in(p)
-	if !Within(text, p.start) {
+	if !posix.Within(text, p.start) {
 		return 0
 	}
 	set := p.skipDeep(1)
@@ -248,7 +245,7 @@ func (s segment) match(name string) bool {
 // Above reports whether dir is a proper ancestor of the pattern's root.
 func (p *Pattern) Above(dir Path) bool {
 	text := dir.in(p)
-	return len(text) < len(p.start) && Within(p.start, text)
+	return len(text) < len(p.start) && posix.Within(p.start, text)
 }
 
 // Touches reports whether the pattern can match dir or anything in it.

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"slices"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/acp/deputy"
 	"belay/supervisor/event"
 	"belay/supervisor/model"
 	"belay/supervisor/model/jsontree"
 	"belay/supervisor/rpc"
-	"belay/supervisor/sandbox"
 )
 
 // maxPath bounds a path in an event.
@@ -115,7 +115,7 @@ func (r *relay) explained(m rpc.Message, e errand) []byte {
 		events, _ := r.Events.Since(e.seq)
 		path := policy.Resolve(e.file.Path)
 		i := slices.IndexFunc(events, func(each event.Event) bool {
-			return each.Kind == policy.KindFile && each.Decision == policy.Deny && sandbox.Within(path, each.Target)
+			return each.Kind == policy.KindFile && each.Decision == policy.Deny && posix.Within(path, each.Target)
 		})
 		if i < 0 {
 			return m.Raw

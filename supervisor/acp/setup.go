@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/event"
 	"belay/supervisor/model/jsontree"
 	"belay/supervisor/rpc"
-	"belay/supervisor/sandbox"
 )
 
 // version is the one whose methods are known here.
@@ -26,7 +26,7 @@ func (r *relay) fitRequest(m rpc.Message) ([]byte, error) {
 	if !slices.Contains([]string{"session/new", "session/load", "session/resume", "session/fork"}, m.Method) {
 		return m.Raw, nil
 	}
-	if cwd := string(m.Params.Get("cwd").Text()); !filepath.IsAbs(cwd) || !sandbox.Within(policy.Resolve(cwd), r.Workspace) {
+	if cwd := string(m.Params.Get("cwd").Text()); !filepath.IsAbs(cwd) || !posix.Within(policy.Resolve(cwd), r.Workspace) {
 		return nil, rpc.Errorf(rpc.CodeParams, "%q is not in the workspace, %s; start belay acp in that folder, or name it with --workspace", cwd, r.Workspace)
 	}
 	listed := m.Params.Get("mcpServers")

@@ -12,7 +12,6 @@ import (
 
 	"belay/internal/posix"
 	"belay/policy"
-	"belay/policy/glob"
 	"belay/settings"
 )
 
@@ -23,7 +22,7 @@ type Consult func(*policy.Policy, policy.Options, policy.Request, policy.Verdict
 // command, read, write, delete, connect, socket or mcp.
 func Check(rules *policy.Policy, o policy.Options, what, target string, consult Consult) (policy.Verdict, error) {
 	facts, dir := factsAtRest(o.Workspace), o.Workspace
-	if here, err := os.Getwd(); err == nil && glob.Within(posix.From(settings.RealPath(here)), o.Workspace) {
+	if here, err := os.Getwd(); err == nil && posix.Within(posix.From(settings.RealPath(here)), o.Workspace) {
 		dir = posix.From(settings.RealPath(here))
 	}
 	path := posix.From(target)

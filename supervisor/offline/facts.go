@@ -10,7 +10,6 @@ import (
 
 	"belay/internal/posix"
 	"belay/policy"
-	"belay/policy/glob"
 	"belay/repo"
 )
 
@@ -46,7 +45,7 @@ func (f *Facts) For(created, scratch func(path string) bool) *Facts {
 // factsAtRest are a workspace's facts outside a run.
 func factsAtRest(workspace string) *Facts {
 	return NewFacts(workspace, func(string) bool { return false }, func(path string) bool {
-		return slices.ContainsFunc(policy.AlwaysPrivate(), func(dir string) bool { return glob.Within(path, dir) }) && !glob.Within(workspace, path)
+		return slices.ContainsFunc(policy.AlwaysPrivate(), func(dir string) bool { return posix.Within(path, dir) }) && !posix.Within(workspace, path)
 	})
 }
 
@@ -62,7 +61,7 @@ func (f *Facts) Loss(paths []string) policy.Loss {
 	// Of the folders on the walk, these have nothing tracked beneath them. Asking costs a few system calls a name.
 	untracked := map[string]bool{}
 	for _, top := range paths {
-		if !glob.Within(top, f.workspace) && f.scratch(top) {
+		if !posix.Within(top, f.workspace) && f.scratch(top) {
 			loss.Disposable++
 			continue
 		}
@@ -84,7 +83,7 @@ func (f *Facts) Loss(paths []string) policy.Loss {
 				loss.Disposable += countFiles(path, maxWeighed-loss.Disposable)
 				return fs.SkipDir
 			case f.created(path):
-				untracked[path] = glob.Within(path, f.workspace) && !f.repo.Tracked(path)
+				untracked[path] = posix.Within(path, f.workspace) && !f.repo.Tracked(path)
 			}
 			return nil
 		})
@@ -127,14 +126,14 @@ func countFiles(dir string, limit int) (files int) {
 // disposable reports whether a path in the workspace is ignored by git or is
 // build output, with nothing tracked at or beneath it.
 func (f *Facts) disposable(path string, isDir bool) bool {
-	return path != f.workspace && glob.Within(path, f.workspace) && !inGitFolder(path) &&
+	return path != f.workspace && posix.Within(path, f.workspace) && !inGitFolder(path) &&
 		!f.repo.Tracked(path) && (f.repo.Ignored(path, isDir) || isOutput(f.workspace, path, isDir))
 }
 
 // IsWork reports whether a file is the user's work: not scratch, not this run's
 // own, and not a build's.
 func (f *Facts) IsWork(path string) bool {
-	if !glob.Within(path, f.workspace) {
+	if !posix.Within(path, f.workspace) {
 		return !f.scratch(path)
 	}
 	if f.isOwn(path) || strings.HasSuffix(path, ".lock") && inGitFolder(path) {
@@ -152,7 +151,7 @@ func (f *Facts) isOwn(path string) bool {
 	if !f.repo.Tracked(path) {
 		return true
 	}
-	for dir := posix.Dir(path); glob.Within(dir, f.workspace); dir = posix.Dir(dir) {
+	for dir := posix.Dir(path); posix.Within(dir, f.workspace); dir = posix.Dir(dir) {
 		if f.created(posix.Join(dir, ".git")) {
 			return true
 		}

@@ -5,7 +5,6 @@ import (
 
 	"belay/internal/posix"
 	"belay/policy"
-	"belay/policy/glob"
 	"belay/policy/host"
 	"belay/supervisor/gateway/registry"
 	"belay/supervisor/model"
@@ -21,7 +20,7 @@ func ClosedTo(rules *policy.Policy) func(name string, port uint16) bool {
 
 // Exposed reports whether the sandbox can write a path with nobody asked.
 func Exposed(rules *policy.Policy, workspace, path string) bool {
-	return glob.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Unreferred().Permits()
+	return posix.Within(path, workspace) || rules.Judge(policy.Request{Kind: policy.KindFile, Op: policy.OpWrite, Path: path}, nil).Unreferred().Permits()
 }
 
 // describeFor adds what a run would know of a connection. It runs no tool, so it knows

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/policy"
 )
 
@@ -37,12 +38,6 @@ func Private(layout policy.Layout) []string {
 	all := slices.Concat(alwaysPrivate, layout.Private)
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// Within reports whether path is dir or lies beneath it.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
 // mountTable lists the mount points, innermost first.
@@ -78,7 +73,7 @@ func newMountTable(layout policy.Layout, tier Tier) mountTable {
 // MountOf says what a resolved path lies on.
 func (s *Sandbox) MountOf(path string) Mount {
 	for _, entry := range s.mounts {
-		if Within(path, entry.path) {
+		if posix.Within(path, entry.path) {
 			return entry.kind
 		}
 	}
@@ -130,7 +125,7 @@ func (s *Sandbox) Resolve(path string, pid func() int) (string, error) {
 			return next, unix.ELOOP
 		}
 		target := string(buffer[:n])
-		if Within(done, "/proc") && rest == "" && (strings.HasSuffix(target, " (deleted)") || strings.Contains(target, ":[")) {
+		if posix.Within(done, "/proc") && rest == "" && (strings.HasSuffix(target, " (deleted)") || strings.Contains(target, ":[")) {
 			return next, nil
 		}
 		if filepath.IsAbs(target) {

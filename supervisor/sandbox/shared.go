@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/policy"
 )
 
@@ -77,7 +78,7 @@ func (r ruleset) allowAround(path string, access uint64, holes []string) error {
 	if slices.Contains(holes, path) {
 		return nil
 	}
-	if !slices.ContainsFunc(holes, func(hole string) bool { return Within(hole, path) }) {
+	if !slices.ContainsFunc(holes, func(hole string) bool { return posix.Within(hole, path) }) {
 		return r.allowPath(path, access)
 	}
 	entries, _ := os.ReadDir(path)

@@ -3,7 +3,8 @@ package workfs
 import (
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"belay/internal/posix"
 )
 
 // bounds are the paths that are special whatever the policy says.
@@ -67,7 +68,7 @@ func markUp(set map[string]bool, path string) {
 }
 
 func (b *bounds) hidden(path string) bool {
-	return withinAny(path, b.hiddenRoots) || !withinAny(path, b.served) && !b.pinned[path]
+	return posix.WithinAny(path, b.hiddenRoots) || !posix.WithinAny(path, b.served) && !b.pinned[path]
 }
 
 // fixed reports whether a name must stay what it is.
@@ -85,18 +86,11 @@ func (b *bounds) passedThrough(path string) bool {
 func innermost(path string, roots []string) int {
 	longest := -1
 	for i, root := range roots {
-		if withinAny(path, roots[i:i+1]) {
+		if posix.WithinAny(path, roots[i:i+1]) {
 			longest = max(longest, len(root))
 		}
 	}
 	return longest
-}
-
-func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool {
-		rest, ok := strings.CutPrefix(path, root)
-		return ok && (rest == "" || rest[0] == '/' || root == "/")
-	})
 }
 
 func join(dir, name string) string {

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"belay/internal/posix"
 	"belay/policy"
 	"belay/supervisor/rpc"
-	"belay/supervisor/sandbox"
 )
 
 type (
@@ -116,7 +116,7 @@ func (d *deputy) write(p writeParams) (done, error) {
 		return done{}, rpc.Errorf(rpc.CodeParams, "a write needs content")
 	}
 	resolved := policy.Resolve(p.Path)
-	if !sandbox.Within(resolved, d.workspace) && d.leavesByLink(p.Path) {
+	if !posix.Within(resolved, d.workspace) && d.leavesByLink(p.Path) {
 		return done{}, rpc.Errorf(CodeLinkOut, "it leads to %s", resolved)
 	}
 	if err := os.MkdirAll(filepath.Dir(resolved), 0o777); err != nil {
@@ -141,7 +141,7 @@ func (d *deputy) leavesByLink(path string) bool {
 		}
 		next := filepath.Join(at, name)
 		_, err := os.Readlink(next)
-		if isLink = err == nil; isLink && sandbox.Within(at, d.workspace) {
+		if isLink = err == nil; isLink && posix.Within(at, d.workspace) {
 			return true
 		}
 		if at = next; isLink {
