@@ -21,8 +21,7 @@ const (
 
 // Status is the HTTP status for an error from Dial, and sets the headers that go with it.
 func Status(err error, header http.Header) int {
-	var refusal *Refusal
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Status(header)
 	}
 	return http.StatusBadGateway
