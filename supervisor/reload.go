@@ -12,7 +12,7 @@ import (
 
 // policyPoll is how often the policy's few files are looked at. Unlike a watch,
 // a look follows symlinks and finds a file in a folder that did not exist.
-const policyPoll = 150 * time.Millisecond
+const policyPoll = 250 * time.Millisecond
 
 // watchPolicy applies an edit once the files have stayed the same for one
 // round, so that a file which is half saved never comes into force.

@@ -60,6 +60,7 @@ type app struct {
 
 	paused, pausing bool
 	sampling        bool
+	sampled         time.Time
 	sampleRound     int
 	tallying        tallying
 	clipboard       clipboard

@@ -134,7 +134,7 @@ const sampleRest = time.Second
 // sampleNow has the next sample taken at once.
 func (a *app) sampleNow() {
 	a.sampleRound++
-	a.sampling = false
+	a.sampling, a.sampled = false, time.Time{}
 }
 
 // keepSampling refreshes the views in sight, and lets the app sleep when only the feed is.
@@ -145,11 +145,13 @@ func (a *app) keepSampling() {
 		return
 	}
 	a.sampling = true
-	round := a.sampleRound
+	round, due := a.sampleRound, a.sampled.Add(sampleRest)
 	if changes {
 		a.sampleChanges()
 	}
 	a.background(func() finish {
+		// A timer's message would cost one more drawing of the screen.
+		time.Sleep(time.Until(due))
 		var take []finish
 		if processes {
 			list, now := a.run.Processes(), time.Now()
@@ -163,7 +165,9 @@ func (a *app) keepSampling() {
 			for _, set := range take {
 				set()
 			}
-			a.after(sampleRest, func() { a.sampling = a.sampling && round != a.sampleRound })
+			if round == a.sampleRound {
+				a.sampling, a.sampled = false, time.Now()
+			}
 		}
 	})
 }
