@@ -22,8 +22,10 @@ func TestAgentsTakeATurnInEachReducedTier(t *testing.T) {
 func takeReducedTurn(t *testing.T, a realAgent, tier string) {
 	p := tiered{agentProject(t), t, tier}
 	p.Write("~/notes.txt", "not-for-the-model\n")
+	// opencode itself would refuse a command that names a path in home.
+	p.Write("peek", "cat ~/notes.txt\n")
 	model := a.script(p.project,
-		mockmodel.Run("git status --short && touch made; cat ~/not*.txt; echo tried $?"),
+		mockmodel.Run("git status --short && touch made; sh peek; echo tried $?"),
 		mockmodel.Edit(p.Path("hello.txt"), "hello", "goodbye"))
 	cmd := p.belay(append([]string{"run", "--reduced", "--"}, a.argv(a.unasked, a.headless)...)...)
 	cmd.Stdin = strings.NewReader("")
