@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"belay/internal/sandtest"
 	"belay/policy"
 )
 
@@ -22,6 +23,20 @@ func TestMemoryLimit(t *testing.T) {
 	run.See("status 137")
 	run.Wait().Want(0)
 	wantLimitHit(t, p, "memory limit of 64MB")
+}
+
+func TestMemoryThatForksShareCountsOnce(t *testing.T) {
+	t.Parallel()
+	sandtest.NeedProgram(t, "perl")
+	p := newProject(t)
+	limit := withPolicy(p, "limits: {memory: 64MiB}\n")
+	p.Write("forks", `#!/usr/bin/perl
+		vec($x, 40 << 20, 8) = 1;
+		if (fork) { wait; print "child $?\n"; exit }
+		$x =~ tr/\0/x/ if @ARGV;
+		sleep($ARGV[0] // 1);`)
+	p.Run("./forks", limit).Want(0).Says("child 0").Omits("memory limit of")
+	p.Start("run", limit, "--", "./forks", "100").See("memory limit of 64MB")
 }
 
 func TestProcessLimit(t *testing.T) {

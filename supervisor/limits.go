@@ -21,6 +21,9 @@ const (
 	reportEvery = 200 * time.Millisecond
 )
 
+// sharePatience bounds how long memory may grow while its shares are counted.
+const sharePatience = 500 * time.Millisecond
+
 // limiter holds a run to its limits: by a cgroup, or else by sampling.
 type limiter struct {
 	policy.Limits
@@ -172,8 +175,8 @@ func (r *Run) sample(processes []sandbox.Status, elapsed time.Duration) limit.Hi
 			used += each.cpuTime(processes)
 		}
 	}
-	// Between fork and exec a child shows its parent's memory, so once is not enough.
-	if l.over++; l.Memory == 0 || memory <= int64(l.Memory) {
+	// Between vfork and exec a child shows its parent's memory, so once is not enough.
+	if l.over++; l.Memory == 0 || memory <= int64(l.Memory) || l.over > 1 && r.fitsBySharing() {
 		l.over = 0
 	} else if l.over > 1 && owner.box.Signal(largest.PID, unix.SIGKILL) == nil {
 		l.over = 0
@@ -187,6 +190,27 @@ func (r *Run) sample(processes []sandbox.Status, elapsed time.Duration) limit.Hi
 		hits.CPU++
 	}
 	return hits
+}
+
+// fitsBySharing reports whether the memory is within the limit once the pages that forks
+// have in common count once. That is slow to find out, and no answer in time is a no.
+func (r *Run) fitsBySharing() bool {
+	clan, sum := r.clan(), make(chan int64, 1)
+	go func() {
+		var memory int64
+		for _, each := range clan {
+			for _, p := range each.box.Processes() {
+				memory += each.box.Share(p.PID)
+			}
+		}
+		sum <- memory
+	}()
+	select {
+	case memory := <-sum:
+		return memory <= int64(r.limiter.Memory)
+	case <-time.After(sharePatience):
+		return false
+	}
 }
 
 func (r *Run) cpuTime(processes []sandbox.Status) time.Duration {

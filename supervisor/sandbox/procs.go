@@ -132,6 +132,18 @@ func (s processTree) Processes() []Status {
 	return all
 }
 
+// Share is a process's Memory, with each page divided among the processes that map it,
+// or all of it if the kernel will not say. It can wait on a process that waits on FUSE.
+func (s processTree) Share(pid int) int64 {
+	var buffer [4096]byte
+	text, err := ReadProc(s.procFile(pid, "/smaps_rollup"), buffer[:])
+	if err != nil || len(procField(text, "Pss_Anon")) == 0 {
+		status, _ := s.read(pid)
+		return status.Memory
+	}
+	return int64(ProcNumber(text, "Pss_Anon", 0)+ProcNumber(text, "Pss_Shmem", 0)+ProcNumber(text, "SwapPss", 0)) << 10
+}
+
 // CPU is the processor time that a process has used, and that of the children it has reaped.
 func (s processTree) CPU(pid int) (own, reaped time.Duration) {
 	var buffer [1024]byte
