@@ -1,6 +1,7 @@
 package workfs
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -222,7 +223,10 @@ func TestAnotherOwnersFolderIsWritableIfItsModeSaysSo(t *testing.T) {
 	if st := f.stat(f.mount + "/usr"); int(st.Uid) != os.Getuid() || int(st.Gid) != os.Getgid() {
 		t.Errorf("the owner is %d:%d, which a user namespace may not map", st.Uid, st.Gid)
 	}
-	f.fails("a closed folder", unix.Access(f.mount+"/usr", unix.W_OK), unix.EACCES)
+	// It is EACCES, or EROFS where /usr is mounted read-only.
+	if got, want := unix.Access(f.mount+"/usr", unix.W_OK), unix.Access("/usr", unix.W_OK); got == nil || !errors.Is(got, want) {
+		t.Errorf("a closed folder: got %v, want %v", got, want)
+	}
 	dir, err := os.MkdirTemp(f.mount+"/tmp", "")
 	f.ok(err)
 	f.ok(os.Remove(dir))
