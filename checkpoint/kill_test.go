@@ -85,9 +85,11 @@ func (r *rig) kill(random *rand.Rand, role string, numbers ...uint64) (reports [
 	pipe, err := cmd.StdoutPipe()
 	r.must(err)
 	r.must(cmd.Start())
-	stdout := bufio.NewReader(pipe)
+	stdout, started := bufio.NewReader(pipe), time.Now()
 	_, _ = stdout.ReadString('\n')
-	time.AfterFunc(time.Duration(random.Int64N(int64(15*time.Millisecond))), func() { _ = cmd.Process.Kill() })
+	// A machine that is slow to start it needs longer to get into the work too.
+	within := max(15*time.Millisecond, time.Since(started))
+	time.AfterFunc(time.Duration(random.Int64N(int64(within))), func() { _ = cmd.Process.Kill() })
 	said, _ := io.ReadAll(stdout)
 	if _ = cmd.Wait(); cmd.ProcessState.Exited() {
 		r.Fatalf("the victim failed by itself: %s", &stderr)
