@@ -88,7 +88,7 @@ func (r *rig) kill(random *rand.Rand, role string, numbers ...uint64) (reports [
 	stdout, started := bufio.NewReader(pipe), time.Now()
 	_, _ = stdout.ReadString('\n')
 	// A machine that is slow to start it needs longer to get into the work too.
-	within := max(15*time.Millisecond, time.Since(started))
+	within := max(15*time.Millisecond, 4*time.Since(started))
 	time.AfterFunc(time.Duration(random.Int64N(int64(within))), func() { _ = cmd.Process.Kill() })
 	said, _ := io.ReadAll(stdout)
 	if _ = cmd.Wait(); cmd.ProcessState.Exited() {

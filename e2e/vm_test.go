@@ -92,6 +92,39 @@ func TestCgroupCPU(t *testing.T) {
 	}
 }
 
+func TestCgroupDisk(t *testing.T) {
+	for limit, flood := range map[string]string{
+		"disk_write": "dd if=/dev/zero of=written bs=1M count=2 conv=fsync",
+		"disk_read":  "cat cold >/dev/null",
+	} {
+		t.Run(limit, func(t *testing.T) {
+			p := newProject(t)
+			script := flood + " && echo whole; read line; :"
+			for rate, hit := range map[string]bool{"10GB": false, "256KB": true} {
+				p.Sh("rm -f written; head -c 2M /dev/urandom >cold && sync cold && dd if=cold iflag=nocache count=0 status=none")
+				run, _ := limited(t, p, "{"+limit+": "+rate+"}", script)
+				run.See("whole")
+				if result := run.Wait().Want(0); hit {
+					result.Says("under its I/O limit")
+				} else {
+					result.Omits("under its I/O limit")
+				}
+			}
+		})
+	}
+}
+
+func TestCgroupCoversASubagent(t *testing.T) {
+	p := newProject(t)
+	run, group := limited(t, p, "{memory: 128MiB}\n"+spawning,
+		"for size in 16 256; do belay run -- probe allocate $size </dev/null; echo $size gave $?; done; read line; :")
+	run.See("16 gave 0")
+	run.See("256 gave 137")
+	if killed := counter(t, p, group+"/memory.events", "oom_kill"); killed != 1 {
+		t.Errorf("the kernel killed %d processes", killed)
+	}
+}
+
 // A terminal's shell shares its cgroup, so on a desktop belay asks systemd for one.
 func TestCgroupFromSystemd(t *testing.T) {
 	p := newProject(t)
