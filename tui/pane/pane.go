@@ -181,15 +181,23 @@ func (p *Pane) Resize(cols, rows int) {
 	if cols == p.cols && rows == p.rows {
 		return
 	}
-	up := p.frame.top - p.back.top
+	b := &p.back
+	live := b.top >= p.frame.top
+	view := term.Place{Line: b.top}
+	cursor := term.Place{Line: b.cursor.line, X: b.cursor.x}
+	from := term.Place{Line: b.search.from.line, X: b.search.from.x}
 	p.pump.with(func(t *term.Terminal) {
-		t.Resize(cols, rows)
+		t.Resize(cols, rows, &view, &cursor, &from)
 		p.cols, p.rows = t.Size()
-		_, top := t.Span()
-		p.back.top = top - up
+		if live {
+			_, view.Line = t.Span()
+		}
 	})
 	p.selection = selection{}
-	p.back.cursor = place{line: p.back.top + p.rows - 1}
+	b.top, b.cursor, b.search.from = view.Line, place{cursor.Line, cursor.X}, place{from.Line, from.X}
+	if b.keyboard {
+		b.top = clamp(b.top, b.cursor.line-p.rows+1, b.cursor.line)
+	}
 	p.redraw()
 }
 

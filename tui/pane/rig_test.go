@@ -30,10 +30,14 @@ func (a app) Init() tea.Cmd { return a.pane.Init() }
 func (a app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.KeyPressMsg:
-		if msg.String() != `ctrl+\` {
+		switch msg.String() {
+		case `ctrl+\`:
+			a.pane.Scroll()
+		case "ctrl+]":
+			a.pane.Resize(cols/2, rows-2)
+		default:
 			return a, a.pane.Input(msg)
 		}
-		a.pane.Scroll()
 	case tea.KeyReleaseMsg, tea.PasteMsg, tea.MouseMsg, tea.FocusMsg, tea.BlurMsg:
 		return a, a.pane.Input(msg)
 	case BellMsg, NotifyMsg, ClipboardMsg, ClosedMsg:

@@ -85,6 +85,21 @@ func TestSearch(t *testing.T) {
 	r.clipboard("see this long 世界 /path/that/Wraps/over the edge")
 }
 
+func TestAResizeKeepsThePlaceInTheHistory(t *testing.T) {
+	const resize = "\x1d"
+	for name, c := range map[string]struct{ keys, copied string }{
+		"a match above wrapped text": {"/line 17\r" + resize, "line 17"},
+		"a match below wrapped text": {"/line 37\r" + resize, "line 37"},
+		"the start of a search":      {"/line 37\r/" + resize + "line\r", "line 36"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startWithHistory(t)
+			r.press("\x1c" + c.keys + "y")
+			r.clipboard(c.copied)
+		})
+	}
+}
+
 func TestMouseSelects(t *testing.T) {
 	r := startWithHistory(t)
 	r.press("^<0;6;2M^<32;4;3M^<0;4;3m")

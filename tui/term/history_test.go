@@ -2,6 +2,7 @@ package term
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -64,6 +65,26 @@ func TestReflow(t *testing.T) {
 }
 
 // Resizing at any point in a stream of text must leave what a terminal that never changed size has.
+func TestPlacesFollowTheirTextThroughResizes(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		terminal := New(20, 5)
+		for range 30 {
+			_, _ = terminal.Write([]byte(strings.Repeat("世a", random.IntN(15)) + "\r\n"))
+		}
+		_, _ = terminal.Write([]byte(strings.Repeat("b", random.IntN(19))))
+		_, top := terminal.Span()
+		at := Place{top + terminal.Cursor().Y, terminal.Cursor().X}
+		_, _ = terminal.Write([]byte("@" + strings.Repeat("c\r\n", random.IntN(20))))
+		for range 5 {
+			terminal.Resize(2+random.IntN(40), 1+random.IntN(10), &at)
+			if cells, _ := terminal.Line(at.Line); at.X >= len(cells) || cells[at.X].Text != "@" {
+				t.Fatalf("seed %d: the mark is not at %v", seed, at)
+			}
+		}
+	}
+}
+
 func TestResizingLosesNothing(t *testing.T) {
 	word := rapid.SampledFrom([]string{"a", "bcd", " ", "世界", "e\u0301", "🇩🇪", "\r\n", "^31m", "^m", "0123456789"})
 	rapid.Check(t, func(rt *rapid.T) {

@@ -1,19 +1,28 @@
 package term
 
+// Place is a cell of a numbered line.
+type Place struct{ Line, X int }
+
 // Resize changes the screen's size. The main screen and the history are wrapped
 // again and lose no text; the alternate screen is cropped, for its program redraws it.
-func (t *Terminal) Resize(cols, rows int) {
+// Each place to follow is moved to where its text now stands.
+func (t *Terminal) Resize(cols, rows int, follow ...*Place) {
 	cols, rows = clampSize(cols, rows)
 	if cols == t.cols && rows == t.rows {
 		return
 	}
 	t.EndUpdate()
 	t.frozen.lines = nil
-	mainCursor := &t.cur
 	if t.screen == &t.alt {
-		mainCursor = &t.main.saved
+		_, before := t.Span()
+		t.reflow(cols, rows, &t.main.saved, nil)
+		_, after := t.Span()
+		for _, p := range follow {
+			p.Line, p.X = p.Line+after-before, min(p.X, cols-1)
+		}
+	} else {
+		t.reflow(cols, rows, &t.cur, follow)
 	}
-	t.reflow(cols, rows, mainCursor)
 	t.alt.lines = fitLines(t.alt.lines, cols, rows)
 	t.margins = t.whole()
 	t.tabs = fitTabs(t.tabs, cols)
@@ -31,7 +40,7 @@ type anchor struct {
 }
 
 // reflow passes the main screen through the history at the new width, and takes the last rows back.
-func (t *Terminal) reflow(cols, rows int, c *cursor) {
+func (t *Terminal) reflow(cols, rows int, c *cursor, follow []*Place) {
 	last := t.rows - 1
 	for last > c.y && t.main.lines[last].contentEnd() == 0 {
 		last--
@@ -46,7 +55,15 @@ func (t *Terminal) reflow(cols, rows int, c *cursor) {
 	}
 	if cols != t.cols {
 		w := wrapper{t: t, anchors: []*anchor{&top, &at}, row: line{cells: make([]cell, cols)}}
+		followed := make([]anchor, len(follow))
+		for i, p := range follow {
+			followed[i] = anchor{x: p.X, line: max(0, min(p.Line-t.history.dropped, t.history.len()-1))}
+			w.anchors = append(w.anchors, &followed[i])
+		}
 		t.history = w.rewrap(t.history)
+		for i, a := range followed {
+			*follow[i] = Place{a.line + t.history.dropped, min(a.x, cols-1)}
+		}
 	}
 	t.cols, t.rows = cols, rows
 
@@ -78,6 +95,7 @@ func (w *wrapper) rewrap(old history) history {
 	var source line
 	for i, stored := range old.lines {
 		if i < onScreen && w.row.used == 0 && !stored.wrapped && int(stored.width) <= len(w.row.cells) {
+			w.move(i, func(at int) (int, bool) { return at, true })
 			w.out.push(stored)
 			continue
 		}

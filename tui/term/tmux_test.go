@@ -190,10 +190,15 @@ func record(t *testing.T, cmd *exec.Cmd, cols, rows uint16) *recording {
 	return r
 }
 
+// cutOff says whether the output ends inside a character or a sequence, where terminals may differ.
+func (r *recording) cutOff() bool {
+	return r.term.parser.state != inGround || len(r.term.parser.partial) > 0
+}
+
 func (r *recording) typeAndWait(keys, until string) string {
 	r.t.Helper()
 	_, _ = r.master.WriteString(keys)
-	for timeout := time.After(patience); len(r.chunks) > 0 || !strings.Contains(r.term.Text(), until); {
+	for timeout := time.After(patience); len(r.chunks) > 0 || r.cutOff() || !strings.Contains(r.term.Text(), until); {
 		select {
 		case chunk := <-r.chunks:
 			r.out = append(r.out, chunk...)
