@@ -188,7 +188,7 @@ func TestACodeFromTheAppWorksOnce(t *testing.T) {
 	// To let a denial through from the feed takes the rule's factor too, and the code is spent.
 	p.Write("~/deny.yaml", strings.Replace(p.Read("~/totp.yaml"), "ask", "deny", 1))
 	s = p.Screen("run", "--policy", p.Path("~/deny.yaml"), "--", "sh", "-c", "touch two; read _; touch two")
-	s.See("denied")
+	s.See("✗ denied")
 	s.Press(`ctrl+\`, "a")
 	s.See("factor: totp", "Code:")
 	s.Enter(code)

@@ -28,7 +28,8 @@ func TestSecretsAreListedButNotRead(t *testing.T) {
 	p := newProject(t)
 	p.Write("deep/er/.env", "KEY=made-up-secret\n")
 	p.Write(".env.example", "KEY=example\n")
-	p.Run("stat -c '%n %s' deep/er/.env; ls -A deep/er; cat .env.example .env deep/er/.env").Want(1).
+	// cat writes a message in pieces, and on standard error belay's line may come between them.
+	p.Run("stat -c '%n %s' deep/er/.env; ls -A deep/er; cat .env.example .env deep/er/.env 2>&1").Want(1).
 		Says("deep/er/.env 19\n.env\nKEY=example", ".env: No such file", "deep/er/.env: Permission denied").Omits("made-up")
 	if got := fileDenials(p); !slices.Equal(got, []string{"read deep/er/.env"}) {
 		t.Errorf("the denials are %q", got)
@@ -56,7 +57,7 @@ func TestASecretThatAppearsDuringTheRunIsClosed(t *testing.T) {
 	sandtest.NeedProgram(t, "git")
 	p.Write(".env", "KEY=committed\n")
 	p.Commit()
-	run := p.Start("run", "--", "bash", "-c", "cat .env; ls .env.local; read; until [ -e .env.local ]; do :; done; cat .env .env.local")
+	run := p.Start("run", "--", "bash", "-c", "cat .env; ls .env.local; read; until [ -e .env.local ]; do :; done; cat .env .env.local 2>&1")
 	run.See("KEY=committed")
 	run.See("No such file")
 	p.Write(".env", "KEY=made-up-1\n")
