@@ -184,19 +184,17 @@ func (p *Pane) Resize(cols, rows int) {
 	b := &p.back
 	live := b.top >= p.frame.top
 	view := term.Place{Line: b.top}
-	cursor := term.Place{Line: b.cursor.line, X: b.cursor.x}
-	from := term.Place{Line: b.search.from.line, X: b.search.from.x}
 	p.pump.with(func(t *term.Terminal) {
-		t.Resize(cols, rows, &view, &cursor, &from)
+		t.Resize(cols, rows, &view, &b.cursor, &b.search.from)
 		p.cols, p.rows = t.Size()
 		if live {
 			_, view.Line = t.Span()
 		}
 	})
 	p.selection = selection{}
-	b.top, b.cursor, b.search.from = view.Line, place{cursor.Line, cursor.X}, place{from.Line, from.X}
+	b.top = view.Line
 	if b.keyboard {
-		b.top = clamp(b.top, b.cursor.line-p.rows+1, b.cursor.line)
+		b.top = clamp(b.top, b.cursor.Line-p.rows+1, b.cursor.Line)
 	}
 	p.redraw()
 }

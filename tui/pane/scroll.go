@@ -10,11 +10,6 @@ import (
 	"belay/tui/term"
 )
 
-// place is a cell of a numbered line.
-type place struct{ line, x int }
-
-func (a place) before(b place) bool { return a.line < b.line || a.line == b.line && a.x < b.x }
-
 // scrollback is the view into the history. It stays on its lines while output
 // goes on. Entered by the wheel it is a glance, which the next key ends on its
 // way to the program; entered by [Pane.Scroll] it keeps the keyboard.
@@ -22,7 +17,7 @@ type scrollback struct {
 	active   bool
 	keyboard bool
 	top      int // the number of the first line in view
-	cursor   place
+	cursor   term.Place
 	search   search
 }
 
@@ -31,7 +26,7 @@ func (s *scrollback) keepWithin(oldest, liveTop, rows int) {
 		s.active, s.top = false, liveTop
 	}
 	s.top = clamp(s.top, oldest, liveTop)
-	s.cursor.line = clamp(s.cursor.line, s.top, s.top+rows-1)
+	s.cursor.Line = clamp(s.cursor.Line, s.top, s.top+rows-1)
 }
 
 func clamp(n, low, high int) int { return max(low, min(n, high)) }
@@ -40,7 +35,7 @@ func clamp(n, low, high int) int { return max(low, min(n, high)) }
 func (p *Pane) Scroll() {
 	if !p.back.keyboard {
 		p.back.active, p.back.keyboard = true, true
-		p.back.cursor = place{p.frame.top + p.frame.cursor.Y, p.frame.cursor.X}
+		p.back.cursor = term.Place{Line: p.frame.top + p.frame.cursor.Y, X: p.frame.cursor.X}
 		p.redraw()
 	}
 }
@@ -79,7 +74,7 @@ func (p *Pane) leave() {
 func (p *Pane) scrollBy(n int) {
 	p.back.active = true
 	p.back.top += n
-	p.back.cursor.line += n
+	p.back.cursor.Line += n
 	p.redraw()
 }
 
@@ -102,13 +97,13 @@ func (p *Pane) pageKey(msg tea.KeyPressMsg) bool {
 func (p *Pane) page() int { return max(p.rows-1, 1) }
 
 // moveTo puts the history's cursor at a place, and scrolls no more than it takes to see it.
-func (p *Pane) moveTo(to place) {
-	to = place{clamp(to.line, p.frame.oldest, p.frame.top+p.rows-1), clamp(to.x, 0, p.cols-1)}
-	p.back.cursor, p.back.top = to, clamp(p.back.top, to.line-p.rows+1, to.line)
+func (p *Pane) moveTo(to term.Place) {
+	to = term.Place{Line: clamp(to.Line, p.frame.oldest, p.frame.top+p.rows-1), X: clamp(to.X, 0, p.cols-1)}
+	p.back.cursor, p.back.top = to, clamp(p.back.top, to.Line-p.rows+1, to.Line)
 }
 
 func (p *Pane) moveBy(lines, cols int) {
-	p.moveTo(place{p.back.cursor.line + lines, p.back.cursor.x + cols})
+	p.moveTo(term.Place{Line: p.back.cursor.Line + lines, X: p.back.cursor.X + cols})
 }
 
 // Key describes a key of the history, for help.
@@ -128,8 +123,8 @@ func bindings() []binding {
 		{[]string{"right", "l"}, "right", func(p *Pane) { p.moveBy(0, 1) }},
 		{[]string{"pgup", "ctrl+b", "shift+pgup"}, "up a page", func(p *Pane) { p.scrollBy(-p.page()) }},
 		{[]string{"pgdown", "ctrl+f", "shift+pgdown"}, "down a page", func(p *Pane) { p.scrollBy(p.page()) }},
-		{[]string{"g"}, "oldest line", func(p *Pane) { p.moveTo(place{}) }},
-		{[]string{"G"}, "newest line", func(p *Pane) { p.moveTo(place{line: p.frame.top + p.frame.cursor.Y}) }},
+		{[]string{"g"}, "oldest line", func(p *Pane) { p.moveTo(term.Place{}) }},
+		{[]string{"G"}, "newest line", func(p *Pane) { p.moveTo(term.Place{Line: p.frame.top + p.frame.cursor.Y}) }},
 		{[]string{"home", "0"}, "start of the line", func(p *Pane) { p.moveBy(0, -p.cols) }},
 		{[]string{"end", "$"}, "end of the line", (*Pane).moveToEnd},
 		{[]string{"/"}, "search upwards", (*Pane).Search},
@@ -175,8 +170,8 @@ func (p *Pane) scrollKey(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 }
 
 func (p *Pane) moveToEnd() {
-	cells, _ := p.line(p.back.cursor.line)
-	p.moveTo(place{p.back.cursor.line, len(cells) - 1})
+	cells, _ := p.line(p.back.cursor.Line)
+	p.moveTo(term.Place{Line: p.back.cursor.Line, X: len(cells) - 1})
 }
 
 func (p *Pane) backOut() {

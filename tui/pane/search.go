@@ -18,7 +18,7 @@ type search struct {
 	query   string
 	typing  bool
 	missing bool
-	from    place // where the cursor was when typing began
+	from    term.Place // where the cursor was when typing began
 }
 
 // Search enters the history and asks for text to look for.
@@ -70,25 +70,25 @@ func (p *Pane) typeSearch(text string) {
 }
 
 // find moves to the next match after a place in the direction of step, and goes round at the end.
-func (p *Pane) find(from place, step int) {
+func (p *Pane) find(from term.Place, step int) {
 	s := &p.back.search
 	if s.query == "" {
 		return
 	}
 	oldest, count := p.frame.oldest, p.frame.top+p.rows-p.frame.oldest
 	for i := 0; i <= count; i++ {
-		number := oldest + ((from.line-oldest+i*step)%count+count)%count
+		number := oldest + ((from.Line-oldest+i*step)%count+count)%count
 		var matches []term.Highlight
 		p.pump.with(func(t *term.Terminal) { matches = s.matches(t, number) })
 		if step < 0 {
 			slices.Reverse(matches)
 		}
 		for _, m := range matches {
-			if i > 0 || (m.From-from.x)*step > 0 {
+			if i > 0 || (m.From-from.X)*step > 0 {
 				if number < p.back.top || number >= p.back.top+p.rows {
 					p.back.top = number - p.rows/2
 				}
-				p.moveTo(place{number, m.From})
+				p.moveTo(term.Place{Line: number, X: m.From})
 				s.missing = false
 				return
 			}

@@ -16,7 +16,7 @@ const multiClick = 400 * time.Millisecond
 type selection struct {
 	active       bool
 	lines        bool
-	anchor, head place
+	anchor, head term.Place
 
 	dragging  bool // the pane has the button that is down
 	forwarded bool // the program has it
@@ -24,13 +24,13 @@ type selection struct {
 	clicked   time.Time
 }
 
-func (s *selection) bounds() (from, to place) {
+func (s *selection) bounds() (from, to term.Place) {
 	from, to = s.anchor, s.head
-	if to.before(from) {
+	if to.Before(from) {
 		from, to = to, from
 	}
 	if s.lines {
-		from.x, to.x = 0, term.MaxCols
+		from.X, to.X = 0, term.MaxCols
 	}
 	return from, to
 }
@@ -38,15 +38,15 @@ func (s *selection) bounds() (from, to place) {
 // columns gives the selected part of a line.
 func (s *selection) columns(number int) (start, end int) {
 	from, to := s.bounds()
-	if !s.active || number < from.line || number > to.line {
+	if !s.active || number < from.Line || number > to.Line {
 		return 0, 0
 	}
 	start, end = 0, term.MaxCols
-	if number == from.line {
-		start = from.x
+	if number == from.Line {
+		start = from.X
 	}
-	if number == to.line {
-		end = to.x + 1
+	if number == to.Line {
+		end = to.X + 1
 	}
 	return start, end
 }
@@ -70,7 +70,7 @@ func (p *Pane) toggleSelection(lines bool) {
 func (p *Pane) selectedText() string {
 	var text, current strings.Builder
 	from, to := p.selection.bounds()
-	for number := max(from.line, p.frame.oldest); number <= to.line; number++ {
+	for number := max(from.Line, p.frame.oldest); number <= to.Line; number++ {
 		cells, wrapped := p.line(number)
 		start, end := p.selection.columns(number)
 		for x, c := range cells {
@@ -78,7 +78,7 @@ func (p *Pane) selectedText() string {
 				current.WriteString(c.Text)
 			}
 		}
-		if !wrapped || number == to.line {
+		if !wrapped || number == to.Line {
 			text.WriteString(strings.TrimRight(current.String(), " ") + "\n")
 			current.Reset()
 		}
@@ -141,12 +141,12 @@ func (p *Pane) ownMouse(event uv.MouseEvent) tea.Cmd {
 	return nil
 }
 
-func (p *Pane) placeOf(m uv.Mouse) place {
-	return place{p.back.top + clamp(m.Y, 0, p.rows-1), clamp(m.X, 0, p.cols-1)}
+func (p *Pane) placeOf(m uv.Mouse) term.Place {
+	return term.Place{Line: p.back.top + clamp(m.Y, 0, p.rows-1), X: clamp(m.X, 0, p.cols-1)}
 }
 
 // click starts a selection: of nothing yet, then of the word, then of the line.
-func (p *Pane) click(at place) {
+func (p *Pane) click(at term.Place) {
 	s, clicks := &p.selection, 1
 	if time.Since(s.clicked) < multiClick && at == p.back.cursor {
 		clicks = s.clicks%3 + 1
@@ -164,19 +164,19 @@ func (p *Pane) click(at place) {
 
 // wordEnd follows the word at a place in the direction of step, across wrapped rows.
 // Paths and addresses count as one word.
-func (p *Pane) wordEnd(at place, step int) place {
-	cells, wrapped := p.line(at.line)
-	for next := at; ; next.x += step {
-		if next.x < 0 {
-			if cells, wrapped = p.line(next.line - 1); !wrapped {
+func (p *Pane) wordEnd(at term.Place, step int) term.Place {
+	cells, wrapped := p.line(at.Line)
+	for next := at; ; next.X += step {
+		if next.X < 0 {
+			if cells, wrapped = p.line(next.Line - 1); !wrapped {
 				return at
 			}
-			next = place{next.line - 1, len(cells) - 1}
-		} else if next.x >= len(cells) && wrapped && step > 0 {
-			cells, wrapped = p.line(next.line + 1)
-			next = place{line: next.line + 1}
+			next = term.Place{Line: next.Line - 1, X: len(cells) - 1}
+		} else if next.X >= len(cells) && wrapped && step > 0 {
+			cells, wrapped = p.line(next.Line + 1)
+			next = term.Place{Line: next.Line + 1}
 		}
-		if next.x < 0 || next.x >= len(cells) || strings.ContainsAny(cells[next.x].Text, " \"'`()[]{}<>,;|│") {
+		if next.X < 0 || next.X >= len(cells) || strings.ContainsAny(cells[next.X].Text, " \"'`()[]{}<>,;|│") {
 			return at
 		}
 		at = next
@@ -186,7 +186,7 @@ func (p *Pane) wordEnd(at place, step int) place {
 // drag extends the selection, and scrolls while the pointer is at the pane's top or past its bottom.
 func (p *Pane) drag(m uv.Mouse) {
 	s := &p.selection
-	if m.Y <= 0 && s.anchor.line > p.back.top {
+	if m.Y <= 0 && s.anchor.Line > p.back.top {
 		p.scrollBy(-1)
 	} else if m.Y >= p.rows {
 		p.scrollBy(1)

@@ -83,7 +83,7 @@ func (p *Pane) cursor() *tea.Cursor {
 	c := p.frame.cursor
 	c.Y += p.frame.top - p.back.top
 	if p.back.keyboard {
-		c = term.Cursor{X: p.back.cursor.x, Y: p.back.cursor.line - p.back.top, Visible: true, Shape: term.SteadyBlock}
+		c = term.Cursor{X: p.back.cursor.X, Y: p.back.cursor.Line - p.back.top, Visible: true, Shape: term.SteadyBlock}
 	}
 	if !c.Visible || c.Y >= p.rows {
 		return nil

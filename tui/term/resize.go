@@ -3,6 +3,9 @@ package term
 // Place is a cell of a numbered line.
 type Place struct{ Line, X int }
 
+// Before reports whether p comes first in reading order.
+func (p Place) Before(q Place) bool { return p.Line < q.Line || p.Line == q.Line && p.X < q.X }
+
 // Resize changes the screen's size. The main screen and the history are wrapped
 // again and lose no text; the alternate screen is cropped, for its program redraws it.
 // Each place to follow is moved to where its text now stands.
