@@ -64,7 +64,6 @@ func TestReflow(t *testing.T) {
 	equal(t, "behind the alternate screen", term.picture(), "abcdefgh!||| @9,0")
 }
 
-// Resizing at any point in a stream of text must leave what a terminal that never changed size has.
 func TestPlacesFollowTheirTextThroughResizes(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -85,6 +84,7 @@ func TestPlacesFollowTheirTextThroughResizes(t *testing.T) {
 	}
 }
 
+// Resizing at any point in a stream of text must leave what a terminal that never changed size has.
 func TestResizingLosesNothing(t *testing.T) {
 	word := rapid.SampledFrom([]string{"a", "bcd", " ", "世界", "e\u0301", "🇩🇪", "\r\n", "^31m", "^m", "0123456789"})
 	rapid.Check(t, func(rt *rapid.T) {
