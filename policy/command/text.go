@@ -52,15 +52,15 @@ func expandBraces(word string) []string {
 		return []string{word}
 	}
 	var done []string
-	for todo := []string{word}; len(todo) > 0 && len(done) <= maxAlternatives; {
-		next := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
+	for pending := []string{word}; len(pending) > 0 && len(done) <= maxAlternatives; {
+		next := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
 		cuts := firstBraces(next)
 		if cuts == nil {
 			done = append(done, next)
 		}
 		for i := len(cuts) - 1; i > 0; i-- {
-			todo = append(todo, next[:cuts[0]]+next[cuts[i-1]+1:cuts[i]]+next[cuts[len(cuts)-1]+1:])
+			pending = append(pending, next[:cuts[0]]+next[cuts[i-1]+1:cuts[i]]+next[cuts[len(cuts)-1]+1:])
 		}
 	}
 	return done
