@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -206,11 +207,10 @@ func TestStressSoak(t *testing.T) {
 	wantNoGrowth(t, samples)
 }
 
-// wantNoGrowth compares the last two thirds; the first fills the caches. It takes the lowest
-// of each, since a sample may catch work under way, and a leak raises them all.
+// wantNoGrowth compares the last two thirds; the first fills the caches.
 func wantNoGrowth(t *testing.T, samples []vitals) {
 	third := len(samples) / 3
-	earlier, later := lowestVitals(samples[third:2*third]), lowestVitals(samples[2*third:])
+	earlier, later := settledVitals(samples[third:2*third]), settledVitals(samples[2*third:])
 	t.Logf("second third: %v", earlier)
 	t.Logf("last third:   %v", later)
 	if later.Heap > earlier.Heap+earlier.Heap*3/100 || later.Descriptors > earlier.Descriptors+4 || later.Goroutines > earlier.Goroutines+4 ||
@@ -220,13 +220,16 @@ func wantNoGrowth(t *testing.T, samples []vitals) {
 	}
 }
 
-func lowestVitals(samples []vitals) vitals {
+// settledVitals takes the lowest of each, since a sample may catch work under way, and a leak
+// raises them all. The resident size also drops in a lull, so of that it takes the median.
+func settledVitals(samples []vitals) vitals {
 	low := samples[0]
 	for _, v := range samples {
 		low = vitals{
-			min(low.Heap, v.Heap), min(low.Resident, v.Resident),
-			min(low.Descriptors, v.Descriptors), min(low.Goroutines, v.Goroutines), min(low.Threads, v.Threads),
+			Heap: min(low.Heap, v.Heap), Descriptors: min(low.Descriptors, v.Descriptors),
+			Goroutines: min(low.Goroutines, v.Goroutines), Threads: min(low.Threads, v.Threads),
 		}
 	}
+	low.Resident = slices.SortedFunc(slices.Values(samples), func(a, b vitals) int { return a.Resident - b.Resident })[len(samples)/2].Resident
 	return low
 }

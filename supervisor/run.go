@@ -147,6 +147,7 @@ type Run struct {
 func Start(options Options) (*Run, error) {
 	makeRoomForWaiters()
 	postponeCollection()
+	returnMemoryInLulls()
 	r := newRun(options)
 	err := r.start(
 		r.launchEarly, r.checkOptions, r.loadPolicy, r.planModels, r.openLogs, r.announce, r.warnOfOuterRepository, r.prepareSignIn, r.openApprovals, r.openTools, r.setUpLimits,
