@@ -24,6 +24,7 @@ type touchQueue struct {
 	queued  map[string]bool
 	running bool
 	sent    map[string]sentTouch
+	swept   time.Time
 }
 
 // sentTouch is a touch that has been asked for and has not arrived.
@@ -75,6 +76,10 @@ func (q *touchQueue) take() (string, bool) {
 func (q *touchQueue) note(path string, mtime int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if time.Since(q.swept) > touchLife {
+		q.swept = time.Now()
+		maps.DeleteFunc(q.sent, func(_ string, t sentTouch) bool { return time.Since(t.at) >= touchLife })
+	}
 	if len(q.sent) >= maxTouches {
 		maps.DeleteFunc(q.sent, func(_ string, t sentTouch) bool { return time.Since(t.at) > touchLife/10 })
 	}

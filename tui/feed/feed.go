@@ -3,6 +3,7 @@
 package feed
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -124,6 +125,10 @@ func (m *Model) trim() {
 			}
 		}
 	}
+	// A map whose keys keep changing grows, although it holds no more.
+	kept := make(map[sameness]*Entry, MaxEntries)
+	maps.Copy(kept, m.entries)
+	m.entries = kept
 }
 
 func (m *Model) sorted(keep func(*Entry) bool) []*Entry {

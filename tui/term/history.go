@@ -2,6 +2,7 @@ package term
 
 import (
 	"encoding/binary"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -25,6 +26,9 @@ const (
 	markWide               // the next glyph is wide
 	markGap
 )
+
+// spareBytes is the room that even an empty line may keep.
+const spareBytes = 16
 
 // history is a queue of the rows that have left the main screen, oldest first.
 type history struct {
@@ -83,6 +87,10 @@ func (t *Terminal) encode(l *line, out []byte) storedLine {
 		} else {
 			out = t.encodeGlyph(out, c.glyph)
 		}
+	}
+	// Without this, each reused buffer would come to be as large as the longest line.
+	if cap(out) > 3*len(out)+spareBytes {
+		out = slices.Clone(out)
 	}
 	return storedLine{out, int32(width), l.wrapped}
 }

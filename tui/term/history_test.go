@@ -16,6 +16,15 @@ func TestHistory(t *testing.T) {
 	equal(t, "cleared", show(6, 4, grid+"\n\n^3J").History(), "")
 }
 
+func TestHistoryShrinksWithItsLines(t *testing.T) {
+	term := New(200, 2)
+	term.send(strings.Repeat(strings.Repeat("x", 200)+"\r\n", HistoryLines+2))
+	term.send(strings.Repeat("x\r\n", HistoryLines+2))
+	if term.history.bytes > 32*HistoryLines {
+		t.Errorf("lines of one letter take %d bytes", term.history.bytes)
+	}
+}
+
 func TestHistoryIsBoundedAndCompact(t *testing.T) {
 	term := New(200, 2)
 	for i := range HistoryLines + 501 {
