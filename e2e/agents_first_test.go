@@ -84,10 +84,18 @@ func TestAgentsGetThroughTheirFirstStartOnTheScreen(t *testing.T) {
 			dialogs = [][2]string{{"Do you trust"}, {"How would you like to authenticate"}, {"Enter Gemini API Key"}}
 		}
 		s := p.ScreenOf(p.Command("belay", a.argv()...), 110, 50)
-		for _, dialog := range dialogs {
+		for i, dialog := range dialogs {
 			s.See(dialog[0])
 			s.pressUntil("down", dialog[1], func() bool { return strings.Contains(s.Text(), dialog[1]) })
-			s.pressUntil("enter", "the dialog to close", func() bool { return !strings.Contains(s.Text(), dialog[0]) })
+			// An open dialog is gone for a moment in each redraw, so what follows it must show too.
+			next := a.ready
+			if i+1 < len(dialogs) {
+				next = dialogs[i+1][0]
+			}
+			s.pressUntil("enter", next, func() bool {
+				text := s.Text()
+				return strings.Contains(text, next) && !strings.Contains(text, dialog[0])
+			})
 		}
 		a.awaitReady(s)
 		s.askAgent(model, "say the word")
