@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,6 +82,29 @@ func TestAFloodDoesNotPushADenialOut(t *testing.T) {
 	if len(m.entries) > MaxEntries || m.rows[0].Target != ".env" {
 		t.Errorf("%d entries, from %s", len(m.entries), m.rows[0].Target)
 	}
+}
+
+func TestAFullFeedDoesNotGrow(t *testing.T) {
+	var m Model
+	// Each batch is of new targets, and ends in a trim.
+	heapAfter := func(batches int) uint64 {
+		for range batches {
+			events := make([]event.Event, MaxEntries/10+1)
+			for i := range events {
+				seq := m.lastSeq + uint64(i) + 1
+				events[i] = event.Event{Seq: seq, Kind: policy.KindFile, Target: strconv.FormatUint(1e6+seq, 10)}
+			}
+			m.Add(events)
+		}
+		runtime.GC()
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		return memory.HeapAlloc
+	}
+	if full, later := heapAfter(12), heapAfter(200); later > full+full/20 {
+		t.Errorf("the heap went from %d to %d bytes", full, later)
+	}
+	runtime.KeepAlive(&m)
 }
 
 func TestTheAgentsTextStaysText(t *testing.T) {
