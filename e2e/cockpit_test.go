@@ -290,3 +290,12 @@ while curl -so /dev/null "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHR
 	s.Press("ctrl+d")
 	s.Wait().Says("240 tokens")
 }
+
+func TestAKeyThatComesWhileAPauseBeginsEndsIt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.Screen("run", "--", "sh", "-c", "trap 'echo went on' CONT; echo ready; while :; do read _; done")
+	s.Match(`(?m)^ready`)
+	s.Press(prefix, "p", prefix, "p")
+	s.Match(`(?m)^went on`)
+}

@@ -200,10 +200,12 @@ func globFor(e event.Event, workspace string) string {
 }
 
 func (a *app) togglePause() {
-	if a.pausing {
-		return
+	if a.toggles++; a.toggles == 1 {
+		a.nextToggle()
 	}
-	a.pausing = true
+}
+
+func (a *app) nextToggle() {
 	change := a.run.Pause
 	if a.paused {
 		change = a.run.Resume
@@ -211,9 +213,13 @@ func (a *app) togglePause() {
 	a.background(func() finish {
 		err := change()
 		return func() {
-			a.pausing, a.paused = false, a.run.Paused()
+			a.paused = a.run.Paused()
 			a.report(err)
 			a.sampleNow()
+			// Of the presses that came meanwhile, each pair undoes itself.
+			if a.toggles = (a.toggles - 1) % 2; a.toggles == 1 {
+				a.nextToggle()
+			}
 		}
 	})
 }

@@ -58,13 +58,15 @@ type app struct {
 	// down holds the keys whose press the agent got, since it is owed their release.
 	down map[rune]bool
 
-	paused, pausing bool
-	sampling        bool
-	sampled         time.Time
-	sampleRound     int
-	tallying        tallying
-	clipboard       clipboard
-	lastSeq         uint64
+	paused bool
+	// toggles counts the presses of the pause key that are still to take effect.
+	toggles     int
+	sampling    bool
+	sampled     time.Time
+	sampleRound int
+	tallying    tallying
+	clipboard   clipboard
+	lastSeq     uint64
 
 	// chrome is all of the screen but the pane and the status line. It is nil
 	// when stale, so the agent's output costs no drawing of the rest.
