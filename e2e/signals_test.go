@@ -6,7 +6,11 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"belay/internal/sandtest"
 	"belay/policy"
+	"belay/supervisor/sandbox"
 )
 
 func TestSignalRules(t *testing.T) {
@@ -40,8 +44,9 @@ func TestSignalReach(t *testing.T) {
   - {name: is-descendants, targets: [descendants], decision: audit}
   - {name: is-run, targets: [run], decision: audit}
 `)
-	p.Run(`mkfifo /tmp/pid; sh -c 'sleep 100 & echo $! >/tmp/pid; wait' & read grandchild </tmp/pid; kill -USR1 $grandchild
-		sleep 100 & sh -c "kill -USR2 $!"; ! kill -TERM 1`, rules).Want(0)
+	// Each wait takes a SIGCHLD that could otherwise interrupt the next kill: see docs/platforms.md.
+	p.Run(`mkfifo /tmp/pid; sh -c 'sleep 100 & echo $! >/tmp/pid; wait' & read grandchild </tmp/pid; kill -USR1 $grandchild; wait
+		sleep 100 & sh -c "kill -USR2 $!"; wait; ! kill -TERM 1`, rules).Want(0)
 	for signal, rule := range map[string]string{"SIGUSR1": "is-descendants", "SIGUSR2": "is-run"} {
 		if e := eventOf(t, p, policy.KindSignal, signal); e.Rule != rule {
 			t.Errorf("%s: %+v", signal, e)
@@ -50,6 +55,67 @@ func TestSignalReach(t *testing.T) {
 	if e := eventOf(t, p, policy.KindSignal, "first process"); e.Decision != policy.Deny {
 		t.Errorf("%+v", e)
 	}
+}
+
+// dash handles SIGCHLD without SA_RESTART, so news of one child could fail the kill of the next.
+func TestAShellSignalsOneChildAfterAnother(t *testing.T) {
+	t.Parallel()
+	sandtest.NeedProgram(t, "dash")
+	if sandbox.ListenerFlags()&unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV == 0 {
+		sandtest.Skip(t, "before Linux 5.19 a signal can interrupt a held call at any time")
+	}
+	p := newProject(t)
+	p.Write("pairs.sh", `for round in $(seq 40); do
+		sleep 100 >/dev/null & first=$!; sleep 100 >/dev/null & second=$!
+		for signal; do kill -$signal $first $second || exit; done
+		wait $first; echo status $?; wait $second; echo status $?
+	done | uniq -c`)
+	p.Run("dash pairs.sh TERM").Says("80 status 143").Omits("Interrupted")
+	p.Run("dash pairs.sh KILL").Says("80 status 137").Omits("Interrupted")
+	p.Run("dash pairs.sh STOP CONT HUP").Says("80 status 129").Omits("Interrupted")
+	gentle := withPolicy(p, "signals: [{signals: [SIGKILL], decision: redirect, to: SIGTERM}]\n")
+	p.Run("dash pairs.sh KILL", gentle).Says("80 status 143").Omits("Interrupted")
+}
+
+func TestAHandlerLearnsWhoSentItsSignal(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "python3")
+	p.Write("child.py", `import os, signal
+signal.signal(signal.SIGTERM, print)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+with open("/tmp/ready", "w") as ready: ready.write("\n")
+print("from the parent:", signal.sigwaitinfo([signal.SIGTERM]).si_pid == os.getppid())
+`)
+	p.Run("mkfifo /tmp/ready; python3 child.py & read _ </tmp/ready; kill $!; wait").Want(0).Says("from the parent: True")
+}
+
+func TestSignalsInANestedNamespaceGoByItsNumbers(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	sandtest.NeedProgram(t, "unshare")
+	sandtest.NeedProgram(t, "python3")
+	p.Write("inner.py", `import os, signal, subprocess, threading
+assert os.getpid() == 1
+for name, target in {"process": lambda pid: pid, "group": lambda pid: -pid, "all": lambda pid: -1}.items():
+    child = subprocess.Popen(["sleep", "100"], start_new_session=True)
+    os.kill(target(child.pid), signal.SIGHUP)
+    print(name, child.wait())
+thread = threading.Thread(target=threading.Event().wait, daemon=True)
+thread.start()
+os.kill(thread.native_id, signal.SIGWINCH)
+try: os.kill(child.pid, signal.SIGHUP)
+except ProcessLookupError: print("gone")
+`)
+	// The neighbour's processes have the same numbers, and its shell says whether one was hit.
+	const script = `mkfifo /tmp/up /tmp/down
+		unshare -Upf sh -c 'sleep 100 & echo >/tmp/up; read _ </tmp/down; kill -USR1 $!; wait $!; echo neighbour $?' &
+		read _ </tmp/up; unshare -Upf python3 inner.py; echo >/tmp/down; wait`
+	const nesting = "options: {nested_namespaces: true}\n"
+	p.Run(script, withPolicy(p, nesting)).Says("process -1\ngroup -1\nall -1\ngone\nneighbour 138")
+	rule := "signals: [{signals: [SIGHUP], targets: [children], decision: %s}]\n"
+	p.Run(script, withPolicy(p, nesting+fmt.Sprintf(rule, "redirect, to: SIGTERM"))).Says("process -15\ngroup -15\nall -15\ngone\nneighbour 138")
+	p.Run(script, withPolicy(p, nesting+fmt.Sprintf(rule, "deny"))).Says("PermissionError", "SIGHUP to sleep").Omits("process -1")
 }
 
 func TestProcessesOutsideCannotBeReached(t *testing.T) {

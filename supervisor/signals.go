@@ -18,13 +18,19 @@ func (r *Run) signal(ctx context.Context, pid int, s gate.Signal) gate.Answer {
 	if request.Signal == "" {
 		request.Signal = "SIG" + strconv.Itoa(int(s.Number))
 	}
-	receivers := r.receivers(pid, s.Target)
+	// A pidfd's target comes in the run's numbers, and 0 needs none.
+	nested := !s.ByDescriptor && s.Target != 0 && r.box.Nested(pid)
+	find := r.receivers
+	if nested {
+		find = r.nestedReceivers
+	}
+	receivers := find(pid, s.Target)
 	switch {
 	case slices.Contains(receivers, 1):
 		request.Reach, request.Name = policy.ReachSystem, "the sandbox's first process"
 	case len(receivers) > 0:
 		request.Reach, request.Name = r.farthest(pid, receivers)
-	case r.isOutside(s.Target):
+	case !nested && r.isOutside(s.Target):
 		request.Reach, request.Name = policy.ReachExternal, fmt.Sprintf("process %d, outside the run", s.Target)
 	default:
 		return gate.Answer{Errno: unix.ESRCH}
@@ -33,12 +39,16 @@ func (r *Run) signal(ctx context.Context, pid int, s gate.Signal) gate.Answer {
 	if !verdict.Permits() || request.Reach == policy.ReachSystem || request.Reach == policy.ReachExternal {
 		return gate.Answer{Errno: unix.EPERM}
 	}
+	if verdict.Redirect != "" {
+		s.Number = unix.SignalNum(verdict.Redirect)
+	}
+	if r.bringsNews(pid, receivers[0], s) {
+		r.signalChild(ctx, pid, receivers[0], s.Number)
+		return gate.Answer{}
+	}
 	// With no PID namespace, a group or a pidfd could by now stand for more than was judged.
 	if verdict.Redirect == "" && (!r.tier.Shared || s.Target > 0 && !s.ByDescriptor) {
 		return gate.Answer{Continue: true}
-	}
-	if verdict.Redirect != "" {
-		s.Number = unix.SignalNum(verdict.Redirect)
 	}
 	for _, receiver := range receivers {
 		_ = r.box.Signal(receiver, s.Number) // As with kill(2), some may have gone.
@@ -66,6 +76,22 @@ func (r *Run) receivers(sender, target int) []int {
 	for _, status := range r.box.Processes() {
 		if target == -1 && status.PID != sender || target != -1 && status.Group == group {
 			pids = append(pids, status.PID)
+		}
+	}
+	return pids
+}
+
+// nestedReceivers is receivers for a sender whose numbers are those of a PID namespace that the agent made.
+func (r *Run) nestedReceivers(sender, target int) []int {
+	var pids []int
+	for _, alias := range r.box.SeenBy(sender) {
+		switch {
+		case target > 0 && slices.Contains(alias.InnerThreads, target):
+			return []int{alias.PID}
+		case target < -1 && alias.InnerGroup == -target:
+			return r.receivers(sender, -alias.Group)
+		case target == -1 && alias.PID != sender && alias.InnerPID != 1:
+			pids = append(pids, alias.PID)
 		}
 	}
 	return pids

@@ -17,6 +17,8 @@ type Signal struct {
 	Target int
 	// ByDescriptor says that a pidfd names the target, and could name another by now.
 	ByDescriptor bool
+	// ByKill says that the call is kill(2), which names no thread and carries no value.
+	ByKill bool
 }
 
 // The two real-time signals that libc keeps for its threads.
@@ -41,7 +43,10 @@ func signalRoutes(tier sandbox.Tier) []route {
 			if err != nil {
 				return fail(err)
 			}
-			s := Signal{Number: unix.Signal(c.intArg(int(signalArg))), Target: to, ByDescriptor: number == unix.SYS_PIDFD_SEND_SIGNAL}
+			s := Signal{
+				Number: unix.Signal(c.intArg(int(signalArg))), Target: to,
+				ByDescriptor: number == unix.SYS_PIDFD_SEND_SIGNAL, ByKill: number == unix.SYS_KILL,
+			}
 			return c.decide(func(ctx context.Context) Answer { return c.gate.handlers.Signal(ctx, c.pid, s) })
 		}}
 	}

@@ -1,12 +1,10 @@
 package gate
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
-	"strconv"
 	"sync"
 	"unsafe"
 
@@ -148,15 +146,9 @@ func (t *tracer) answer(n notification, a Answer) { t.answers <- tracedAnswer{n,
 // waiting is false too for a caller that Ctrl+C or the like is waiting to kill:
 // a thread that is stopped under ptrace gets no signal but SIGKILL.
 func (t *tracer) waiting(n notification) bool {
-	var buffer [4096]byte
-	status, err := sandbox.ReadProc(fmt.Sprintf("/proc/%d/status", n.Thread), buffer[:])
-	set := func(key string) uint64 {
-		_, rest, _ := bytes.Cut(status, []byte("\n"+key+":\t"))
-		bits, _ := strconv.ParseUint(string(rest[:min(len(rest), 16)]), 16, 64)
-		return bits
-	}
+	signals, err := sandbox.ReadSignals(fmt.Sprintf("/proc/%d/status", n.Thread))
 	const enders = 1<<(unix.SIGHUP-1) | 1<<(unix.SIGINT-1) | 1<<(unix.SIGQUIT-1) | 1<<(unix.SIGTERM-1)
-	doomed := (set("SigPnd") | set("ShdPnd")) & enders &^ (set("SigBlk") | set("SigIgn") | set("SigCgt"))
+	doomed := signals.Pending & signals.Default() & enders
 	return err == nil && doomed == 0 && t.holds(n)
 }
 

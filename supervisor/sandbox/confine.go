@@ -37,11 +37,7 @@ func (p *pid1) confine() (abi int, listener []int, err error) {
 		return abi, nil, nil
 	}
 	filter := compile(table, p.spec.Traps, unix.SECCOMP_RET_USER_NOTIF)
-	fd, err := installFilter(filter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if errors.Is(err, unix.EINVAL) {
-		// Before Linux 5.19 a signal restarts a held call, which then asks again.
-		fd, err = installFilter(filter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
-	}
+	fd, err := installFilter(filter, ListenerFlags())
 	if err != nil {
 		return 0, nil, layerError{Listener, err}
 	}
