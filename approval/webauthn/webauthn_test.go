@@ -92,7 +92,12 @@ func enrolKey(t *testing.T, s *Server, name string, key virtual.Credential) (int
 
 func newKey(t *testing.T, s *Server, name string) virtual.Credential {
 	t.Helper()
+	// The library drops a coordinate's leading zeros, which COSE forbids, in one key of 128.
+	const wholeKey = 77
 	key := virtual.NewCredential(virtual.KeyTypeEC2)
+	for len(key.Key.AttestationData()) < wholeKey {
+		key = virtual.NewCredential(virtual.KeyTypeEC2)
+	}
 	if status, text := enrolKey(t, s, name, key); status != http.StatusOK {
 		t.Fatal(text)
 	}
