@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"belay/internal/sandtest"
 	"belay/policy"
@@ -298,4 +299,23 @@ func TestAHeldCloseDoesNotOutliveItsRun(t *testing.T) {
 			t.Errorf("the file holds %q", got)
 		}
 	}
+}
+
+// Each change outside is raised inside by a touch, which the next change overtakes.
+func TestTimesSetBackOutsideStaySo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Write("a", "ready\n")
+	run := p.Start("run", "--", "sh", "-c", "cat a; read _")
+	run.See("ready")
+	for second := int64(30_000); second > 0; second-- {
+		must(t, os.Chtimes(p.Path("a"), time.Time{}, time.Unix(second, 0)))
+		info, err := os.Stat(p.Path("a"))
+		must(t, err)
+		if got := info.ModTime().Unix(); got != second {
+			t.Fatalf("the time was set to %d and became %d", second, got)
+		}
+	}
+	run.Send("\n")
+	run.Wait().Want(0)
 }

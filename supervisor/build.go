@@ -174,6 +174,7 @@ func (r *Run) raise(spec sandbox.Spec) (err error) {
 			Staged:     func(path string) bool { return r.policy.Load().Staged(path) },
 			Returnable: func(path string) bool { return r.policy.Load().Returnable(path) },
 			Touch:      r.box.Touch,
+			Toucher:    r.box.IsFirst,
 			Notice:     func(text string) { r.notice(event.KindRun, "files", text) },
 		})
 		return err

@@ -94,9 +94,17 @@ func (s *Sandbox) Socket(domain, typ int) (*os.File, error) {
 }
 
 // Touch sets a file's modification time to what it is, so that watchers inside
-// get an event.
+// get an event. There are none before the sandbox is built.
 func (s *Sandbox) Touch(path string) {
-	_, _ = s.call(message{Verb: verbTouch, Text: path}, nil) // The file may be gone again.
+	if s.built.Load() {
+		_, _ = s.call(message{Verb: verbTouch, Text: path}, nil) // The file may be gone again.
+	}
+}
+
+// IsFirst reports whether a thread belongs to the sandbox's first process.
+func (s *Sandbox) IsFirst(tid int) bool {
+	status, err := s.read(tid)
+	return err == nil && status.PID == 1
 }
 
 // Tell writes text on a process's standard error, if it has one that takes it.

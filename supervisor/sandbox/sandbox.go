@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -73,6 +74,8 @@ type Sandbox struct {
 	root, proc *os.File
 	rootPath   string
 	processTree
+	// built is set once Build has filled in the rest.
+	built atomic.Bool
 
 	mu         sync.Mutex
 	lastID     uint64
@@ -186,6 +189,7 @@ func (s *Sandbox) Build(spec Spec, serve func(fd int) error) error {
 	if !s.Tier.Ptrace {
 		s.Listener = next("seccomp")
 	}
+	s.built.Store(true)
 	go s.listen()
 	return nil
 }

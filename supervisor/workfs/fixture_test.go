@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,6 +30,7 @@ type fixture struct {
 	testing.TB
 	fs             *FS
 	backing, mount string
+	toucher        atomic.Int64
 
 	mu       sync.Mutex
 	rule     func(context.Context, policy.Request) bool
@@ -46,7 +49,8 @@ func newFixture(tb testing.TB, options ...option) *fixture {
 	sandtest.NeedFUSE(tb)
 	f := &fixture{TB: tb, backing: tb.TempDir(), mount: tb.TempDir()}
 	c := Config{Decide: f.decide, Apply: f.apply, Served: []string{f.backing}, Touch: f.touch,
-		Notice: func(text string) { f.log(&f.notices, text) }}
+		Toucher: func(tid int) bool { return int64(tid) == f.toucher.Load() },
+		Notice:  func(text string) { f.log(&f.notices, text) }}
 	l := defaultLimits()
 	for _, o := range options {
 		o(f, &c, &l)
@@ -149,10 +153,18 @@ func (f *fixture) apply(_ context.Context, pid int, c checkpoint.Change, do func
 
 func (f *fixture) touch(path string) {
 	var st unix.Stat_t
-	if inside := f.mount + path; unix.Lstat(inside, &st) == nil {
-		_ = unix.UtimesNanoAt(cwd, inside, []unix.Timespec{omitted, st.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+	if unix.Lstat(f.mount+path, &st) == nil {
+		f.touchWith(path, st.Mtim)
 	}
 	f.log(&f.touched, f.short(path))
+}
+
+func (f *fixture) touchWith(path string, mtime unix.Timespec) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	f.toucher.Store(int64(unix.Gettid()))
+	defer f.toucher.Store(-1)
+	_ = unix.UtimesNanoAt(cwd, f.mount+path, []unix.Timespec{omitted, mtime}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func (f *fixture) ok(err error) {

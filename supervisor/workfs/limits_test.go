@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -77,12 +76,4 @@ func TestOpenFilesHaveALimit(t *testing.T) {
 		}
 	}
 	f.fails("a file too many", tryOpen(f.in("0"), unix.O_RDONLY), unix.ENFILE)
-}
-
-func TestExpiredTouchesAreForgotten(t *testing.T) {
-	q := touchQueue{sent: map[string]sentTouch{"expired": {at: time.Now().Add(-touchLife)}, "under way": {at: time.Now().Add(time.Hour)}}}
-	q.note("new", 1)
-	if _, kept := q.sent["expired"]; kept || len(q.sent) != 2 {
-		t.Errorf("kept %v", q.sent)
-	}
 }

@@ -48,7 +48,7 @@ func (s *server) setMeta(c *call, n *node, in *fuse.SetAttrIn, out *fuse.AttrOut
 		return err
 	}
 	defer closeFD(fd)
-	if want := wantedMeta(in, &st); want.changes() && !s.touches.explains(at.path, want, &st) {
+	if want := wantedMeta(in, &st); want.changes() && !s.isTouch(c, want) {
 		if err := s.changeMeta(c, at, fd, want, &st); err != nil {
 			return err
 		}

@@ -1,20 +1,15 @@
 package workfs
 
 import (
-	"maps"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// maxTouches bounds the queue. A watcher that is told of that many changes
-	// has enough reason to look at everything.
-	maxTouches = 4096
-	// touchLife is how long a touch may take to arrive.
-	touchLife = 5 * time.Second
-)
+// maxTouches bounds the queue. A watcher that is told of that many changes
+// has enough reason to look at everything.
+const maxTouches = 4096
 
 // touchQueue holds the paths whose change outside is yet to be raised inside,
 // where an invalidation raises no inotify event.
@@ -23,15 +18,8 @@ type touchQueue struct {
 	order   []string
 	queued  map[string]bool
 	running bool
-	sent    map[string]sentTouch
-	swept   time.Time
-}
-
-// sentTouch is a touch that has been asked for and has not arrived.
-type sentTouch struct {
-	at time.Time
-	// mtime is the oldest that the toucher can have read.
-	mtime int64
+	// underWay is set while a touch is being made.
+	underWay atomic.Bool
 }
 
 func (s *server) touch(path string) {
@@ -42,7 +30,7 @@ func (s *server) touch(path string) {
 		return
 	}
 	if q.queued == nil {
-		q.queued, q.sent = map[string]bool{}, map[string]sentTouch{}
+		q.queued = map[string]bool{}
 	}
 	q.order, q.queued[path] = append(q.order, path), true
 	if !q.running {
@@ -55,8 +43,9 @@ func (s *server) sendTouches() {
 	for path, ok := s.touches.take(); ok; path, ok = s.touches.take() {
 		var st unix.Stat_t
 		if s.settled(func() error { return s.host.stat(path, &st) }) == nil {
-			s.touches.note(path, st.Mtim.Nano())
+			s.touches.underWay.Store(true)
 			s.Touch(path)
+			s.touches.underWay.Store(false)
 		}
 	}
 }
@@ -73,31 +62,8 @@ func (q *touchQueue) take() (string, bool) {
 	return path, true
 }
 
-func (q *touchQueue) note(path string, mtime int64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if time.Since(q.swept) > touchLife {
-		q.swept = time.Now()
-		maps.DeleteFunc(q.sent, func(_ string, t sentTouch) bool { return time.Since(t.at) >= touchLife })
-	}
-	if len(q.sent) >= maxTouches {
-		maps.DeleteFunc(q.sent, func(_ string, t sentTouch) bool { return time.Since(t.at) > touchLife/10 })
-	}
-	if earlier, ok := q.sent[path]; ok && time.Since(earlier.at) < touchLife {
-		mtime = min(mtime, earlier.mtime)
-	}
-	q.sent[path] = sentTouch{time.Now(), mtime}
-}
-
-// explains reports whether a setattr is a touch that another save has overtaken.
-// Obeying it would set the user's file back in time.
-func (q *touchQueue) explains(path string, want meta, st *unix.Stat_t) bool {
-	if want.chmod || want.times[0] != omitted || want.times[1].Nsec == unix.UTIME_NOW {
-		return false
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	t, ok := q.sent[path]
-	mtime := want.times[1].Nano()
-	return ok && time.Since(t.at) < touchLife && t.mtime <= mtime && mtime <= st.Mtim.Nano()
+// isTouch reports whether a setattr is belay's own. If a change outside has
+// overtaken it, to obey would give the user's file its earlier time again.
+func (s *server) isTouch(c *call, want meta) bool {
+	return !want.chmod && want.times[0] == omitted && s.touches.underWay.Load() && s.Toucher(int(c.Pid))
 }

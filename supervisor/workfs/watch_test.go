@@ -161,21 +161,32 @@ func TestAWatcherInsideHearsOfSavesOutside(t *testing.T) {
 	}
 }
 
-func TestATouchThatASaveOvertakesSetsNothingBack(t *testing.T) {
-	later := time.Now().Add(time.Hour).Truncate(time.Second)
-	f := newFixture(t, func(f *fixture, c *Config, _ *limits) {
-		c.Touch = func(path string) {
-			if old := f.stat(path).Mtim; old.Sec != later.Unix() {
-				_ = os.Chtimes(path, later, later)
-				_ = unix.UtimesNano(f.mount+path, []unix.Timespec{omitted, old})
-				f.log(&f.touched, f.short(path))
+func TestAnOvertakenTouchChangesNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		side  func(*fixture, string) string
+		shift time.Duration
+	}{
+		"by a save":                  {(*fixture).out, time.Hour},
+		"by an older time":           {(*fixture).out, -time.Hour},
+		"by the agent's own setting": {(*fixture).in, -time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := time.Now().Add(c.shift).Truncate(time.Second)
+			f := newFixture(t, func(f *fixture, config *Config, _ *limits) {
+				config.Touch = func(path string) {
+					if old := f.stat(path).Mtim; f.short(path) == "a" && old.Sec != want.Unix() {
+						_ = os.Chtimes(c.side(f, "a"), time.Time{}, want)
+						f.touchWith(path, old)
+						f.log(&f.touched, "a")
+					}
+				}
+			})
+			f.ok(unix.Mknod(f.out("a"), unix.S_IFREG|0o644, 0))
+			f.eventually("it is touched", func() bool { return f.has(&f.touched, "a") })
+			if got := f.stat(f.out("a")).Mtim.Sec; got != want.Unix() {
+				t.Errorf("the mtime is off by %d s", got-want.Unix())
 			}
-		}
-	})
-	f.ok(unix.Mknod(f.out("a"), unix.S_IFREG|0o644, 0))
-	f.eventually("it is touched", func() bool { return f.has(&f.touched, "a") })
-	if got := f.stat(f.out("a")).Mtim.Sec; got != later.Unix() {
-		t.Errorf("the mtime went back by %d s", later.Unix()-got)
+		})
 	}
 }
 

@@ -53,6 +53,8 @@ type Config struct {
 	// Touch sets a file's mtime to what it is, through the mount, which is what
 	// raises an inotify event inside. It may block.
 	Touch func(path string)
+	// Toucher reports whether a thread is one that Touch acts through.
+	Toucher func(tid int) bool
 	// Notice tells the user something that they should know.
 	Notice func(text string)
 }
