@@ -75,14 +75,19 @@ func (r *Run) stopGeneration() bool {
 	deadline := time.Now().Add(stopPatience)
 	for _, pid := range generation {
 		// One that waits in the kernel, for a prompt perhaps, stops before it runs again.
-		for time.Now().Before(deadline) {
-			if status, err := r.box.Status(pid); err != nil || status.State != 'R' && status.State != 'S' {
-				break
-			}
-			time.Sleep(200 * time.Microsecond)
-		}
+		awaitEffect(deadline, func() bool {
+			status, err := r.box.Status(pid)
+			return err != nil || status.State != 'R' && status.State != 'S'
+		})
 	}
 	return len(generation) > 0
+}
+
+// awaitEffect polls until a signal has had its effect, or the deadline has passed.
+func awaitEffect(deadline time.Time, had func() bool) {
+	for time.Now().Before(deadline) && !had() {
+		time.Sleep(200 * time.Microsecond)
+	}
 }
 
 // Pause stops every process of the run until Resume.

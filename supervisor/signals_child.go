@@ -54,7 +54,5 @@ func (r *Run) signalChild(ctx context.Context, sender, child int, sig unix.Signa
 		parent, _ := r.box.Status(sender)
 		return (err != nil || livesOn || hears.Pending.Has(unix.SIGCHLD)) && parent.State != 'R'
 	}
-	for deadline := time.Now().Add(stopPatience); ctx.Err() == nil && !settled() && time.Now().Before(deadline); {
-		time.Sleep(200 * time.Microsecond)
-	}
+	awaitEffect(time.Now().Add(stopPatience), func() bool { return ctx.Err() != nil || settled() })
 }

@@ -19,10 +19,13 @@ func (s processTree) SeenBy(viewer int) []Alias {
 	if depth <= 0 {
 		return nil
 	}
-	var seen []Alias
 	namespace := s.namespaceAt(viewer, depth)
+	if namespace == "" {
+		return nil
+	}
+	var seen []Alias
 	for _, status := range s.Processes() {
-		if namespace == "" || s.namespaceAt(status.PID, depth) != namespace {
+		if s.namespaceAt(status.PID, depth) != namespace {
 			continue
 		}
 		text := s.statusText(status.PID, "")
